@@ -1,0 +1,1 @@
+"""Compton form factors from DVCS data, by Monte Carlo ensembles of neural networks."""

@@ -1,0 +1,1 @@
+"""Launchers, ranks, signals and SLURM."""

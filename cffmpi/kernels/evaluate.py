@@ -1,0 +1,83 @@
+"""The trainer's chain in float64 and in pieces, for predictions and for models that enter at the CFFs."""
+
+import numpy as np
+
+from cffmpi.arrays import Floats, Ints
+from cffmpi.kernels import forms, linear_map, network, residuals
+from cffmpi.kernels.jit import entry_point
+from cffmpi.kernels.lanes import advanced, allocate, load_lanes, registers, store_lanes
+
+
+def _dense(values: Floats) -> Floats:
+    """One array type, so that each kernel is compiled once."""
+    return np.require(values, np.float64, ["C", "W"])
+
+
+def network_cffs(plan: network.Plan, linear: linear_map.LinearMap, parameters: Floats) -> Floats:
+    """[replica, site × part] from parameters [replica, parameter]."""
+    cffs = np.empty((len(parameters), len(linear.constant)))
+    work = allocate(len(plan.memory) + plan.parameters + cffs.shape[1], np.float64)
+    work[: len(plan.memory)] = plan.memory[:, None]
+    _network_cffs(plan, linear, _dense(parameters), cffs, work)
+    return cffs
+
+
+@entry_point
+def _network_cffs(
+    plan: network.Plan, linear: linear_map.LinearMap, parameters: Floats, cffs: Floats, work: Floats
+) -> None:
+    memory, at_parameters = registers(work), len(plan.memory)
+    at_cffs = at_parameters + plan.parameters
+    for first in range(0, len(parameters), work.shape[1]):
+        load_lanes(work, at_parameters, parameters, first)
+        network.forward(plan.steps, advanced(memory, at_parameters), memory)
+        linear_map.forward(linear, memory, advanced(memory, at_cffs))
+        store_lanes(work, at_cffs, cffs, first)
+
+
+def observe(table: forms.Forms, cffs: Floats) -> Floats:
+    """[replica, row] from CFFs [replica, site × part]."""
+    rows = np.empty((len(cffs), len(table.row_is_ratio)))
+    work = allocate(cffs.shape[1] + rows.shape[1] + forms.scratch_size(table), np.float64)
+    _observe(table, _dense(cffs), rows, work)
+    return rows
+
+
+@entry_point
+def _observe(table: forms.Forms, cffs: Floats, rows: Floats, work: Floats) -> None:
+    memory, at_rows = registers(work), cffs.shape[1]
+    for first in range(0, len(cffs), work.shape[1]):
+        load_lanes(work, 0, cffs, first)
+        forms.forward(table, memory, advanced(memory, at_rows + rows.shape[1]), advanced(memory, at_rows))
+        store_lanes(work, at_rows, rows, first)
+
+
+def shifted_residuals(
+    shared: residuals.Correlations, predictions: Floats, t0: Floats, targets: Floats
+) -> tuple[Floats, Floats]:
+    """Residuals [replica, row] and shifts [replica, source], from three arrays [replica, row]."""
+    rows = predictions.shape[1]
+    result, shifts = np.empty(predictions.shape), np.empty((len(predictions), shared.sources))
+    work = allocate(3 * rows + residuals.scratch_size(shared), np.float64)
+    inputs = _dense(predictions), _dense(t0), _dense(targets)
+    _shifted_residuals(shared, inputs, np.full(rows, -1, np.int32), result, shifts, work)
+    return result, shifts
+
+
+@entry_point
+def _shifted_residuals(
+    shared: residuals.Correlations,
+    inputs: tuple[Floats, Floats, Floats],
+    every_lane: Ints,
+    result: Floats,
+    shifts: Floats,
+    work: Floats,
+) -> None:
+    memory, rows = registers(work), result.shape[1]
+    for first in range(0, len(result), work.shape[1]):
+        for i in range(3):
+            load_lanes(work, i * rows, inputs[i], first)
+        t0, targets = advanced(memory, rows), advanced(memory, 2 * rows)
+        residuals.forward(shared, memory, t0, targets, every_lane, advanced(memory, 3 * rows))
+        store_lanes(work, 0, result, first)
+        store_lanes(work, 3 * rows, shifts, first)

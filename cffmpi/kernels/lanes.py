@@ -1,0 +1,217 @@
+"""A Numba type for one SIMD register, which holds the same number of several replicas.
+
+Lanes never mix, and every fused multiply-add is explicit, so a replica's bits depend neither on its
+lane nor on its neighbours. Comparisons give an integer with a bit for each lane.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import DTypeLike
+
+from cffmpi.arrays import Floats
+from cffmpi.kernels.jit import WIDE_VECTORS, inlined
+
+Lanes = Any  # in annotations: a register
+Pointer = Any  # in annotations: the address of registers, or of scalars
+
+VECTOR_BYTES = 64 if WIDE_VECTORS else 32
+
+
+def lane_count(dtype: DTypeLike) -> int:
+    return VECTOR_BYTES // np.dtype(dtype).itemsize
+
+
+def allocate(size: int, dtype: DTypeLike) -> Floats:
+    """Zeros [size, lane], aligned for `registers`."""
+    raw = np.zeros((size + 1) * VECTOR_BYTES, np.uint8)
+    skip = -raw.ctypes.data % VECTOR_BYTES
+    return raw[skip : skip + size * VECTOR_BYTES].view(dtype).reshape(size, lane_count(dtype))
+
+
+class LanesType(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.count = dtype, VECTOR_BYTES * 8 // dtype.bitwidth
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: LanesType) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
+
+
+def _address(array: Any, element: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return builder.bitcast(data, context.get_value_type(signature.return_type))
+
+    return types.CPointer(element)(array), generate
+
+
+@intrinsic
+def registers(_: Any, array: Any) -> Any:
+    """An array from `allocate`, to be indexed by register."""
+    return _address(array, LanesType(array.dtype))
+
+
+@intrinsic
+def scalars(_: Any, array: Any) -> Any:
+    return _address(array, array.dtype)
+
+
+@intrinsic
+def advanced(_: Any, pointer: Any, count: Any) -> Any:
+    return pointer(pointer, types.intp), lambda _, builder, __, values: builder.gep(values[0], [values[1]])
+
+
+def as_vector(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType) -> Any:
+    """`value` itself, or a scalar in every lane."""
+    if isinstance(kind, LanesType):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), None)
+    first = builder.insert_element(empty, context.cast(builder, value, kind, lanes.dtype), ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), lanes.count), None))
+
+
+def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
+    kind = vectors[0].type
+    suffix = f"v{kind.count}f{VECTOR_BYTES * 8 // kind.count}"
+    signature = ir.FunctionType(kind, [kind] * len(vectors))
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), vectors)
+
+
+def _lanewise(operands: tuple[Any, ...], emit: Callable[..., Any], result: Any = None) -> Any:
+    """An intrinsic's signature and code, where scalars may stand for all but one of the operands."""
+    lanes = next(kind for kind in operands if isinstance(kind, LanesType))
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        pairs = zip(values, operands, strict=True)
+        return emit(builder, *(as_vector(context, builder, value, kind, lanes) for value, kind in pairs))
+
+    return (result or lanes)(*operands), generate
+
+
+def _binary(emit: Callable[..., Any], result: Any = None) -> Any:
+    return intrinsic(lambda _, a, b: _lanewise((a, b), emit, result))
+
+
+def _operator(symbol: Any, operation: Any) -> None:
+    @overload(symbol, jit_options={"forceinline": True})
+    def implement(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's very signature
+        if isinstance(a, LanesType) or isinstance(b, LanesType):
+            return lambda a, b: operation(a, b)
+        return None
+
+
+def _bits(builder: Any, comparison: str, a: Any, b: Any) -> Any:
+    flags = builder.fcmp_ordered(comparison, a, b)
+    return builder.zext(builder.bitcast(flags, ir.IntType(a.type.count)), ir.IntType(64))
+
+
+_operator(operator.add, _binary(ir.IRBuilder.fadd))
+_operator(operator.sub, _binary(ir.IRBuilder.fsub))
+_operator(operator.mul, _binary(ir.IRBuilder.fmul))
+_operator(operator.truediv, _binary(ir.IRBuilder.fdiv))
+below = _binary(lambda builder, a, b: _bits(builder, "<", a, b), types.int64)
+# These two pass a NaN in their first operand on.
+at_least = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a))
+at_most = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", b, a), b, a))
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c."""
+    return _lanewise((a, b, c), lambda builder, *values: call_llvm(builder, "fmuladd", *values))
+
+
+@intrinsic
+def filled(_: Any, like: Any, value: Any) -> Any:
+    """`value` in every lane of a register such as the pointer `like` holds."""
+    return like.dtype(like, value), lambda c, builder, _, args: as_vector(c, builder, args[1], value, like.dtype)
+
+
+@intrinsic
+def select(_: Any, bits: Any, a: Any, b: Any) -> Any:
+    """`a` in the lanes whose bit is set, and `b` in the others."""
+    lanes = a if isinstance(a, LanesType) else b
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        packed = builder.trunc(values[0], ir.IntType(lanes.count))
+        flags = builder.bitcast(packed, ir.VectorType(ir.IntType(1), lanes.count))
+        chosen, other = (as_vector(context, builder, values[i], kind, lanes) for i, kind in ((1, a), (2, b)))
+        return builder.select(flags, chosen, other)
+
+    return lanes(types.int64, a, b), generate
+
+
+def _emit_exp2(builder: Any, x: Any) -> Any:
+    width = VECTOR_BYTES * 8 // x.type.count
+    mantissa, degree = (23, 5) if width == 32 else (52, 11)
+    integers = ir.VectorType(ir.IntType(width), x.type.count)
+    # Adding this rounds to a whole number, which then stands in the low bits.
+    magic = x.type(1.5 * 2.0**mantissa)
+    rounded = builder.fadd(x, magic)
+    fraction = builder.fsub(x, builder.fsub(rounded, magic))
+    series = np.polynomial.Chebyshev.interpolate(np.exp2, degree, [-0.5, 0.5])
+    *rest, power = (x.type(float(c)) for c in series.convert(kind=np.polynomial.Polynomial).coef)
+    for coefficient in reversed(rest):
+        power = call_llvm(builder, "fmuladd", power, fraction, coefficient)
+    exponent = builder.shl(builder.bitcast(rounded, integers), integers(mantissa))
+    return builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), x.type)
+
+
+@intrinsic
+def _exp2(_: Any, x: Any) -> Any:
+    return _lanewise((x,), _emit_exp2)
+
+
+@inlined
+def exp2(x: Lanes, limit: float) -> Lanes:
+    """2^x, with x held within ±`limit`. A call to the C library would not vectorise."""
+    return _exp2(at_most(at_least(x, -limit), limit))
+
+
+@inlined
+def logistic(x: Lanes) -> Lanes:
+    # The limit keeps products of several saturated neurons clear of denormals.
+    return 1.0 / (1.0 + exp2(x * -1.4426950408889634, 36.0))
+
+
+@inlined
+def clear(values: Pointer, count: int) -> None:
+    for i in range(count):
+        values[i] = filled(values, 0.0)
+
+
+@inlined
+def load_lanes(lanes: Floats, start: int, source: Floats, first: int) -> None:
+    """Lane l of the registers from `start` on takes row `first + l` of `source`, while there are rows."""
+    for lane in range(min(lanes.shape[1], len(source) - first)):
+        load_lane(lanes, start, lane, source, first + lane)
+
+
+@inlined
+def load_lane(lanes: Floats, start: int, lane: int, source: Floats, row: int) -> None:
+    target, count = advanced(scalars(lanes), start * lanes.shape[1] + lane), source.shape[1]
+    for i in range(count):
+        target[i * lanes.shape[1]] = source[row, i]
+
+
+@inlined
+def store_lanes(lanes: Floats, start: int, target: Floats, first: int) -> None:
+    for lane in range(min(lanes.shape[1], len(target) - first)):
+        store_lane(lanes, start, lane, target, first + lane)
+
+
+@inlined
+def store_lane(lanes: Floats, start: int, lane: int, target: Floats, row: int) -> None:
+    source, count = advanced(scalars(lanes), start * lanes.shape[1] + lane), target.shape[1]
+    for i in range(count):
+        target[row, i] = source[i * lanes.shape[1]]

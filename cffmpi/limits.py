@@ -1,0 +1,13 @@
+"""Sizes beyond which input is refused at once. All are far above real use."""
+
+ROWS = 1_000_000
+FILE_BYTES = 250_000_000
+COVARIANCE_ROWS = 5000
+SHARED_ERRORS = 500
+HARMONIC = 12
+LAYERS = 8
+WIDTH = 512
+EPOCHS = 1_000_000
+REPLICAS = 100_000_000
+THREADS = 1024
+GRID_POINTS = 1_000_000

@@ -1,0 +1,1 @@
+"""The measurement table, its readers and the catalogue."""

@@ -1,0 +1,72 @@
+"""What a card says about one table: where it is, how to read it, and which rows and errors to use."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from cffmpi.arrays import Array, Bools
+from cffmpi.errors import suggestion
+
+
+class Section(BaseModel):
+    """A part of a card. It refuses a key that it does not know."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {suggestion(str(key), cls.model_fields)}")
+        return given
+
+
+class Cuts(Section):
+    """Rows outside these are left out. t is negative, so `t_min` is the limit further from zero."""
+
+    xB_min: float = 0.0
+    xB_max: float = 1.0
+    Q2_min: float = 0.0
+    Q2_max: float | None = None
+    t_min: Annotated[float, Field(le=0)] | None = None
+    t_max: Annotated[float, Field(le=0)] | None = None
+    t_over_Q2_max: Annotated[float, Field(gt=0)] | None = None  # on −t/Q²
+
+    def passed(self, rows: Array) -> Bools:
+        """A cut that was not set, or on a variable that a row lacks, lets the row pass."""
+        with np.errstate(all="ignore"):
+            values = {"t_over_Q2": -rows["t"] / rows["Q2"]} | {key: rows[key] for key in ("xB", "Q2", "t")}
+        failed = np.zeros(len(rows), bool)
+        for key, limit in self.model_dump(exclude_defaults=True).items():
+            value = values[key[:-4]]
+            failed |= value < limit if key.endswith("min") else value > limit
+        return ~failed
+
+
+class Units(Section):
+    value: Literal["nb", "pb", "fb", "percent"] = "nb"
+    phi: Literal["deg", "rad"] = "deg"
+    t: Literal["t", "-t", "t-tmin", "tmin-t"] = "t"
+
+
+Column = str | Annotated[int, Field(ge=1)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+
+
+class DataEntry(Section):
+    table: str
+    name: str | None = None
+    binning: str | None = None
+    harmonics: list[str] | None = None
+    cuts: Cuts = Field(default_factory=Cuts)
+
+    columns: dict[str, Column | list[Column]] = {}
+    constants: dict[str, str | float] = {}
+    units: Units = Field(default_factory=Units)
+    convention: Literal["trento", "bmk"] = "trento"
+
+    normalization: Fraction | dict[str, Fraction] | None = None
+    systematics: list[str] | dict[str, str] = []
+    covariance: str | None = None

@@ -1,0 +1,120 @@
+"""Cells as a file holds them, and their reading as numbers."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cffmpi import limits
+from cffmpi.arrays import Array, Floats
+from cffmpi.errors import InputError
+
+_MISSING = {"", "-", "nan", "na", "n/a", "#n/a", "none", "null", "<na>"}
+_DASHES = str.maketrans(dict.fromkeys("−–‐‑", "-"))
+_TWO_SIDED = re.compile(r"([-+][^/ ]+) */ *([-+][^/ ]+)")
+
+
+def read_lines(path: Path) -> list[str]:
+    try:
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise InputError(f"{path} is larger than the limit of {limits.FILE_BYTES // 10**6} MB.")
+        return path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as plain UTF-8 text.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def plain(name: str) -> str:
+    """A column's name, whatever its case and spacing."""
+    return re.sub(r"(?<=\w)[\s-]+(?=\w)", "_", name.strip()).lower()
+
+
+def is_missing(cell: Any) -> bool:
+    return str(cell).strip().translate(_DASHES).lower() in _MISSING
+
+
+def number(cell: Any) -> float:
+    """NaN for an empty cell. Raises ValueError for one that is no number."""
+    text = str(cell).strip().translate(_DASHES).replace(",", ".")
+    if text.lower() in _MISSING:
+        return np.nan
+    if "_" in text:  # Python alone reads 1_0 as ten
+        raise ValueError(text)
+    return float(text)
+
+
+def is_number(cell: str) -> bool:
+    try:
+        return not np.isnan(number(cell))
+    except ValueError:
+        return False
+
+
+def _error_size(cell: Any) -> float:
+    """An error like +a/-b counts as the larger of the two."""
+    sides = _TWO_SIDED.fullmatch(str(cell).strip().translate(_DASHES))
+    return max(abs(number(side)) for side in sides.groups()) if sides else number(str(cell).lstrip("± "))
+
+
+@dataclass
+class Sheet:
+    """What a reader found. `settings` are the keys of a data entry that the file itself supplies."""
+
+    origin: str
+    names: list[str]
+    cells: list[Array]  # by column: text, or numbers already
+    places: Array
+    settings: dict[str, Any] = field(default_factory=dict)
+    _decimal_marks: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if len(self.places) > limits.ROWS:
+            raise InputError(f"{self.origin} has more than the limit of {limits.ROWS} rows.")
+        if not len(self.places):
+            raise InputError(f"{self.origin} has no rows of data.")
+
+    def find(self, column: str | int) -> int | None:
+        """The index of a column, given by its name or by its number from 1."""
+        if isinstance(column, int):
+            return column - 1 if column <= len(self.names) else None
+        found = [i for i, name in enumerate(self.names) if plain(name) == plain(column)]
+        if len(found) > 1:
+            raise InputError(f"{self.origin} has {len(found)} columns named '{column}'. Rename all but one.")
+        return found[0] if found else None
+
+    def numbers(self, index: int, is_error: bool = False) -> Floats:
+        cells = self.cells[index]
+        values = cells.astype(float) if cells.dtype.kind in "fiu" else self._parse(index, is_error)
+        if np.isinf(values).any():
+            raise InputError(f"{self.places[np.isinf(values).argmax()]}: '{self.names[index]}' is infinite.")
+        return values
+
+    def _parse(self, index: int, is_error: bool) -> Floats:
+        cells = self.cells[index].tolist()
+        known = {}
+        for row, cell in enumerate(cells):
+            if cell not in known:
+                try:
+                    known[cell] = _error_size(cell) if is_error else number(cell)
+                except ValueError:
+                    message = f"'{cell}' in column '{self.names[index]}' is not a number."
+                    raise InputError(f"{self.places[row]}: {message}") from None
+                self._check_decimal_mark(str(cell), row)
+        return np.array([known[cell] for cell in cells])
+
+    def _check_decimal_mark(self, cell: str, row: int) -> None:
+        """Beside decimal points, 1,234 could be a thousand times what it seems."""
+        for mark in ".,":
+            if mark in cell and mark not in self._decimal_marks:
+                self._decimal_marks[mark] = f"'{cell}' ({self.places[row]})"
+        if len(self._decimal_marks) > 1:
+            examples = " and ".join(self._decimal_marks.values())
+            raise InputError(f"Numbers are written both as {examples}. Use one decimal mark throughout.")
+
+
+def sheet_of_records(origin: str, names: list[str], records: list[list[Any]], lines: list[int]) -> Sheet:
+    cells = np.array(records, object).reshape(len(records), len(names))
+    return Sheet(origin, names, list(cells.T), np.array([f"{origin}, line {line}" for line in lines], object))

@@ -1,0 +1,1 @@
+"""Parametric CFFs, least squares and Hessian errors."""

@@ -1,0 +1,1 @@
+"""Formulas, in GeV, nb and the Trento convention."""

@@ -1,0 +1,1 @@
+"""The run card, and its compilation into the kernels' arrays."""

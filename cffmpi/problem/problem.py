@@ -1,0 +1,103 @@
+"""A fit compiled into the kernels' arrays, ready to train any of its replicas."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from cffmpi.arrays import Bools, Floats, Ints
+from cffmpi.errors import InputError
+from cffmpi.kernels import evaluate, network, rprop, trainer
+from cffmpi.kernels.linear_map import LinearMap
+from cffmpi.physics.cffs import generous_size, split_flavour
+from cffmpi.physics.dispersion import RELATIONS
+from cffmpi.physics.form_factors import FormFactors
+from cffmpi.problem.architecture import Architecture
+from cffmpi.problem.compiled_rows import CompiledRows, Sites, cast, compile_rows
+from cffmpi.problem.data import Data
+from cffmpi.problem.fit import Fit
+from cffmpi.problem.terms import Expansion
+from cffmpi.problem.wiring import wire
+
+FIRST_STEP = 0.1  # of a parameter's starting spread
+
+
+class NetworkCffs:
+    """The CFFs [replica, site × quantity] of any replicas, in float64."""
+
+    def __init__(self, architecture: Architecture, sites: Sites, quantities: Sequence[str]) -> None:
+        networks, self._linear = wire(architecture, sites, quantities)
+        self._plan = network.plan(networks, gradients=False)
+
+    def __call__(self, parameters: Floats) -> Floats:
+        return evaluate.network_cffs(self._plan, self._linear, parameters)
+
+
+def compile_data(data: Data, parts: Sequence[str], form_factors: FormFactors) -> CompiledRows:
+    """In units of the errors, with as many nodes as those call for."""
+    return compile_rows(Expansion(data.table, parts, form_factors, errors=data.errors))
+
+
+def assemble(
+    data: Data,
+    rows: CompiledRows,
+    networks: Sequence[network.Network],
+    linear: LinearMap,
+    rules: rprop.Rules,
+    dtype: DTypeLike = np.float32,
+) -> trainer.Chain:
+    shared = data.correlations(rows.constant)
+    pieces = network.plan(networks, gradients=True), linear, rows.forms, shared, rules
+    return trainer.Chain(*(cast(piece, dtype) for piece in pieces))
+
+
+def _rules(fit: Fit) -> rprop.Rules:
+    (spread, lowest, highest), training = fit.prior, fit.card.training
+    unbounded = np.full(len(spread), np.inf)
+    lower, upper = -unbounded, unbounded
+    if training.fit_powers:
+        # A uniform range counts as its standard deviation. The bounds hold a fixed power still.
+        spread = np.concatenate([spread, np.where(highest > lowest, highest - lowest, 1) / np.sqrt(12)])
+        lower, upper = np.concatenate([lower, lowest]), np.concatenate([upper, highest])
+    stiffness = training.anchor / spread**2 if training.anchor else np.zeros(0)
+    return rprop.Rules(FIRST_STEP * spread, lower, upper, stiffness)
+
+
+def _refuse_unconstrained(fit: Fit, rows: CompiledRows) -> None:
+    """Double each quantity in turn, and see whether any row notices."""
+    count = len(rows.quantities)
+    size = np.nan_to_num(generous_size(rows.sites.xB, rows.sites.t), nan=1.0)[:, None]
+    cffs = (1 + np.eye(count + 1, count)[:, None, :]) * size * np.cos(np.arange(count))
+    values = rows.values(cffs.reshape(count + 1, -1))
+    changes = np.abs(values[:-1] - values[-1]).max(axis=1)
+    seen = {split_flavour(name)[0] for name, change in zip(rows.quantities, changes, strict=True) if change > 1e-9}
+    if fit.architecture.dispersion:
+        seen |= {relation.imaginary for name, relation in RELATIONS.items() if name in seen}
+    for name in fit.architecture.networks[0].outputs:
+        if name not in seen:
+            raise InputError(f"No row of the data depends on {name}. Take it out of `model.cffs`.")
+
+
+class Problem:
+    def __init__(self, fit: Fit, dtype: DTypeLike = np.float32) -> None:
+        model, training = fit.card.model, fit.card.training
+        self.fit = fit
+        self.rows = compile_data(fit.data, fit.architecture.parts, model.form_factors)
+        _refuse_unconstrained(fit, self.rows)
+        wiring = wire(fit.architecture, self.rows.sites, self.rows.quantities, model.dispersion_refinement)
+        self.chain = assemble(fit.data, self.rows, *wiring, _rules(fit), dtype)
+        self.schedule = trainer.Schedule(training.max_epochs, training.patience, fit.validation_rows > 0)
+        self.cffs = NetworkCffs(fit.architecture, self.rows.sites, self.rows.quantities)
+
+    def replicas(self, ids: Ints, targets: Floats | None = None) -> trainer.Replicas:
+        """Their starts, splits and `targets`, which are their own pseudo-data unless given."""
+        targets = self.fit.pseudo_data(ids) if targets is None else targets
+        scaled = targets / self.fit.data.errors - self.rows.constant
+        return trainer.Replicas(self.fit.starts(ids), scaled, self.fit.roles(ids))
+
+    def train(self, replicas: trainer.Replicas, stop: Bools, curves: int = 0) -> trainer.Trained:
+        return trainer.train(self.chain, self.schedule, replicas, curves, stop)
+
+    def predict(self, parameters: Floats) -> Floats:
+        """[replica, row], in float64 and with exact dispersion integrals."""
+        return self.rows.values(self.cffs(parameters)) * self.fit.data.errors

@@ -1,0 +1,42 @@
+"""The default prior: how large a CFF may be, how steep, and how far from a pure power.
+
+These were chosen by closure tests (docs/uncertainties.md).
+"""
+
+from cffmpi.physics.cffs import PARTS, SUBTRACTION, generous_size
+from cffmpi.physics.dispersion import RELATIONS
+
+# Standard deviations of the starting weights, for standardised inputs.
+FIRST_WEIGHT = 0.7
+FIRST_BIAS = 1.0
+INNER_WEIGHT = 3.0  # over √(inputs to the layer)
+LAST_WEIGHT = 2.0  # likewise
+LAST_BIAS = 0.5
+
+# The least width by which an input is divided, so that data in a narrow range do not make networks rough.
+SMALLEST_WIDTH = {"xB": 0.5, "t": 0.15, "Q2": 1.0}
+
+_STRUCTURE_SIZES = (0.7, 0.7, 0.4, 4.0)  # H, E, H̃, Ẽ
+_HELICITY_FLIP_SIZE = 0.3
+
+
+def amplitude(output: str, xB: float, t: float) -> float:
+    """The output's typical size at the centre of the data."""
+    if output == SUBTRACTION:
+        return 4.0 / (1 - t)
+    part = PARTS[output]
+    return float(generous_size(xB, t)) * _STRUCTURE_SIZES[part.structure] * (_HELICITY_FLIP_SIZE if part.helicity_set else 1)
+
+
+def small_x_power(output: str, dispersion: bool) -> list[float]:
+    if dispersion and output == RELATIONS["ReHt"].imaginary:
+        return [0.0, RELATIONS["ReHt"].largest_power]
+    return [0.0, 1.5]
+
+
+def t_slope(output: str, dispersion: bool) -> list[float]:
+    return [0.0, 4.0]
+
+
+def endpoint_power(output: str, dispersion: bool) -> list[float]:
+    return [0.5, 3.0] if dispersion and output.startswith("Im") else [0.0, 0.0]
