@@ -13,9 +13,9 @@ def _dense(values: Floats) -> Floats:
     return np.require(values, np.float64, ["C", "W"])
 
 
-def network_cffs(plan: network.Plan, linear: linear_map.LinearMap, parameters: Floats) -> Floats:
-    """[replica, site × part] from parameters [replica, parameter]."""
-    cffs = np.empty((len(parameters), len(linear.constant)))
+def network_cffs(plan: network.Plan, linear: linear_map.LinearMap, count: int, parameters: Floats) -> Floats:
+    """`count` CFFs for each replica, from parameters [replica, parameter]."""
+    cffs = np.empty((len(parameters), count))
     work = allocate(len(plan.memory) + plan.parameters + cffs.shape[1], np.float64)
     work[: len(plan.memory)] = plan.memory[:, None]
     _network_cffs(plan, linear, _dense(parameters), cffs, work)
@@ -31,25 +31,24 @@ def _network_cffs(
     for first in range(0, len(parameters), work.shape[1]):
         load_lanes(work, at_parameters, parameters, first)
         network.forward(plan.steps, advanced(memory, at_parameters), memory)
-        linear_map.forward(linear, memory, advanced(memory, at_cffs))
+        linear_map.apply(linear, memory, advanced(memory, at_cffs))
         store_lanes(work, at_cffs, cffs, first)
 
 
 def observe(table: forms.Forms, cffs: Floats) -> Floats:
     """[replica, row] from CFFs [replica, site × part]."""
-    rows = np.empty((len(cffs), len(table.row_is_ratio)))
-    work = allocate(cffs.shape[1] + rows.shape[1] + forms.scratch_size(table), np.float64)
+    rows = np.empty((len(cffs), table.end - table.rows))
+    work = allocate(table.end, np.float64)
     _observe(table, _dense(cffs), rows, work)
     return rows
 
 
 @entry_point
 def _observe(table: forms.Forms, cffs: Floats, rows: Floats, work: Floats) -> None:
-    memory, at_rows = registers(work), cffs.shape[1]
     for first in range(0, len(cffs), work.shape[1]):
         load_lanes(work, 0, cffs, first)
-        forms.forward(table, memory, advanced(memory, at_rows + rows.shape[1]), advanced(memory, at_rows))
-        store_lanes(work, at_rows, rows, first)
+        forms.forward(table, registers(work))
+        store_lanes(work, table.rows, rows, first)
 
 
 def shifted_residuals(
@@ -60,7 +59,7 @@ def shifted_residuals(
     result, shifts = np.empty(predictions.shape), np.empty((len(predictions), shared.sources))
     work = allocate(3 * rows + residuals.scratch_size(shared), np.float64)
     inputs = _dense(predictions), _dense(t0), _dense(targets)
-    _shifted_residuals(shared, inputs, np.full(rows, -1, np.int32), result, shifts, work)
+    _shifted_residuals(shared, inputs, np.full((2, rows), -1, np.int32), result, shifts, work)
     return result, shifts
 
 

@@ -10,13 +10,38 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
+from numba.core.lowering import Lower
 from numba.core.registry import cpu_target
+from numba.core.typed_passes import NativeLowering
 
 _, CPU_NAME, _CPU_FEATURES = cpu_target.target_context.codegen().magic_tuple()
 WIDE_VECTORS = "+avx512f" in _CPU_FEATURES
 
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _LoweringForSize(NativeLowering):
+    """The loops are short and already vectors. Unrolled by LLVM, they compile and run more slowly."""
+
+    _name = "cffmpi_lowering"
+
+    class lowering_class(Lower):  # Numba's name for it
+        def pre_lower(self) -> None:
+            self.function.attributes.add("optsize")
+            super().pre_lower()
+
+
+class _Compiler(CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [(_LoweringForSize if p is NativeLowering else p, text) for p, text in pipeline.passes]
+        pipeline.finalize()
+        return [pipeline]
+
+
 # Kernels allocate nothing, so they run without reference counting.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Compiler}
 
 
 def _cache_folder() -> Path:

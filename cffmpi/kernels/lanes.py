@@ -87,7 +87,7 @@ def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), vectors)
 
 
-def _lanewise(operands: tuple[Any, ...], emit: Callable[..., Any], result: Any = None) -> Any:
+def lanewise(operands: tuple[Any, ...], emit: Callable[..., Any], result: Any = None) -> Any:
     """An intrinsic's signature and code, where scalars may stand for all but one of the operands."""
     lanes = next(kind for kind in operands if isinstance(kind, LanesType))
 
@@ -99,7 +99,7 @@ def _lanewise(operands: tuple[Any, ...], emit: Callable[..., Any], result: Any =
 
 
 def _binary(emit: Callable[..., Any], result: Any = None) -> Any:
-    return intrinsic(lambda _, a, b: _lanewise((a, b), emit, result))
+    return intrinsic(lambda _, a, b: lanewise((a, b), emit, result))
 
 
 def _operator(symbol: Any, operation: Any) -> None:
@@ -128,7 +128,7 @@ at_most = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<",
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c."""
-    return _lanewise((a, b, c), lambda builder, *values: call_llvm(builder, "fmuladd", *values))
+    return lanewise((a, b, c), lambda builder, *values: call_llvm(builder, "fmuladd", *values))
 
 
 @intrinsic
@@ -149,39 +149,6 @@ def select(_: Any, bits: Any, a: Any, b: Any) -> Any:
         return builder.select(flags, chosen, other)
 
     return lanes(types.int64, a, b), generate
-
-
-def _emit_exp2(builder: Any, x: Any) -> Any:
-    width = VECTOR_BYTES * 8 // x.type.count
-    mantissa, degree = (23, 5) if width == 32 else (52, 11)
-    integers = ir.VectorType(ir.IntType(width), x.type.count)
-    # Adding this rounds to a whole number, which then stands in the low bits.
-    magic = x.type(1.5 * 2.0**mantissa)
-    rounded = builder.fadd(x, magic)
-    fraction = builder.fsub(x, builder.fsub(rounded, magic))
-    series = np.polynomial.Chebyshev.interpolate(np.exp2, degree, [-0.5, 0.5])
-    *rest, power = (x.type(float(c)) for c in series.convert(kind=np.polynomial.Polynomial).coef)
-    for coefficient in reversed(rest):
-        power = call_llvm(builder, "fmuladd", power, fraction, coefficient)
-    exponent = builder.shl(builder.bitcast(rounded, integers), integers(mantissa))
-    return builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), x.type)
-
-
-@intrinsic
-def _exp2(_: Any, x: Any) -> Any:
-    return _lanewise((x,), _emit_exp2)
-
-
-@inlined
-def exp2(x: Lanes, limit: float) -> Lanes:
-    """2^x, with x held within ±`limit`. A call to the C library would not vectorise."""
-    return _exp2(at_most(at_least(x, -limit), limit))
-
-
-@inlined
-def logistic(x: Lanes) -> Lanes:
-    # The limit keeps products of several saturated neurons clear of denormals.
-    return 1.0 / (1.0 + exp2(x * -1.4426950408889634, 36.0))
 
 
 @inlined

@@ -1,61 +1,54 @@
-"""The linear map from the networks' outputs to the CFFs at the sites."""
+"""The linear map from the networks' outputs to the CFFs at the sites, and its transpose."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from cffmpi.arrays import Array, Floats, Ints
-from cffmpi.kernels.jit import called, inlined
-from cffmpi.kernels.lanes import Pointer, advanced, clear, filled, fma, scalars
-from cffmpi.kernels.product import Matrix, apply_table
+from cffmpi.arrays import Array, Floats
+from cffmpi.kernels import sparse
+from cffmpi.kernels.jit import called
+from cffmpi.kernels.lanes import Pointer, advanced, scalars
+from cffmpi.kernels.product import add_product
 
+# A dense table [result, source] over equally spaced results and sources.
 BLOCK = np.dtype(
-    [(name, np.int64) for name in ("cff", "cff_step", "cffs", "output", "output_step", "outputs", "table")]
+    [(name, np.int64) for name in ("result", "result_step", "results", "source", "source_step", "sources", "table")]
 )
 
 
-class LinearMap(NamedTuple):
-    """A constant, plus a sparse matrix in compressed rows, plus dense blocks."""
+class Description(NamedTuple):
+    """A constant for each result, plus sparse entries, plus dense blocks."""
 
     constant: Floats
-    starts: Ints
-    columns: Ints
-    values: Floats
+    entries: sparse.Entries
+    blocks: list[tuple[tuple[int, int], tuple[int, int], Floats]]  # first and step of the results and sources
+
+    def transposed(self, sources: int) -> "Description":
+        row, factors, value = self.entries
+        blocks = [(source, result, table.T) for result, source, table in self.blocks]
+        return Description(np.zeros(sources), sparse.Entries(factors[:, 0], row[:, None], value), blocks)
+
+
+class LinearMap(NamedTuple):
+    matrix: sparse.Sparse
     blocks: Array
-    tables: Floats  # the blocks' entries, each [cff, output]
+    tables: Floats  # each block's, column after column
 
 
-@inlined
-def forward(linear: LinearMap, outputs: Pointer, cffs: Pointer) -> None:
-    starts, columns, values = scalars(linear.starts), scalars(linear.columns), scalars(linear.values)
-    for i in range(len(linear.constant)):
-        total = filled(cffs, scalars(linear.constant)[i])
-        for entry in range(starts[i], starts[i + 1]):
-            total = fma(outputs[columns[entry]], values[entry], total)
-        cffs[i] = total
-    for index in range(len(linear.blocks)):
-        block = linear.blocks[index]
-        table = advanced(scalars(linear.tables), block.table), block.outputs, 1
-        at_cffs = advanced(cffs, block.cff), block.cff_step
-        add_product(at_cffs, table, (advanced(outputs, block.output), block.output_step), block.cffs, block.outputs)
-
-
-@inlined
-def backward(linear: LinearMap, cff_deltas: Pointer, deltas: Pointer, outputs: int) -> None:
-    starts, columns, values = scalars(linear.starts), scalars(linear.columns), scalars(linear.values)
-    clear(deltas, outputs)
-    for i in range(len(linear.constant)):
-        for entry in range(starts[i], starts[i + 1]):
-            deltas[columns[entry]] = fma(cff_deltas[i], values[entry], deltas[columns[entry]])
-    for index in range(len(linear.blocks)):
-        block = linear.blocks[index]
-        table = advanced(scalars(linear.tables), block.table), 1, block.outputs
-        at_cffs = advanced(cff_deltas, block.cff), block.cff_step
-        add_product((advanced(deltas, block.output), block.output_step), table, at_cffs, block.outputs, block.cffs)
+def pack(description: Description) -> LinearMap:
+    blocks, tables = [], [np.zeros(0)]
+    for result, source, table in description.blocks:
+        blocks.append((*result, table.shape[0], *source, table.shape[1], sum(map(len, tables))))
+        tables.append(table.T.ravel())
+    matrix = sparse.pack(description.entries, np.arange(len(description.constant)), description.constant)
+    return LinearMap(matrix, np.array(blocks, BLOCK), np.concatenate(tables))
 
 
 @called
-def add_product(
-    result: tuple[Pointer, int], table: Matrix, vector: tuple[Pointer, int], rows: int, depth: int
-) -> None:
-    apply_table(result, table, vector, rows, depth, True)
+def apply(linear: LinearMap, source: Pointer, result: Pointer) -> None:
+    sparse.apply(linear.matrix, source, result)
+    for index in range(len(linear.blocks)):
+        block = linear.blocks[index]
+        results = advanced(result, block.result), block.result_step, block.results
+        sources = advanced(source, block.source), block.source_step, block.sources
+        add_product(results, advanced(scalars(linear.tables), block.table), sources)

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cffmpi.arrays import Array, Floats
+from cffmpi.kernels.exponential import exp2, logistic
 from cffmpi.kernels.jit import called, inlined
-from cffmpi.kernels.lanes import Pointer, advanced, exp2, logistic
+from cffmpi.kernels.lanes import Pointer, advanced
 from cffmpi.kernels.product import matrix_product
 
 HIDDEN, OUTPUT, PREFACTOR = range(3)
@@ -24,7 +25,7 @@ STEP = np.dtype(
         for name in ("kind", "nodes", "fan_in", "fan_out", "weights", "source", "target", "delta", "partner")
     ]
 )
-_TILE_REGISTERS = 512  # of one layer's activations: they stay in the first-level cache
+_TILE_REGISTERS = 440  # of one layer's activations: they stay in the first-level cache
 
 
 class Network(NamedTuple):
@@ -62,7 +63,7 @@ def plan(networks: Sequence[Network], gradients: bool) -> Plan:
     output, weights, exponents = 0, 0, sum(a * b for layers in shapes for a, b in layers)
     for net, layers in zip(networks, shapes, strict=True):
         count, widest, fan_out = len(net.inputs), max(net.widths), net.widths[-1]
-        tile = 4 * max(4, _TILE_REGISTERS // (4 * widest))
+        tile = 3 * max(6, _TILE_REGISTERS // (3 * widest))  # whole blocks of the matrix product
         first = np.arange(0, count, tile)
         nodes = np.minimum(tile, count - first)
         kept_first, kept_nodes = (first, count) if gradients else (0, tile)
@@ -100,7 +101,7 @@ def forward(steps: Array, parameters: Pointer, memory: Pointer) -> None:
         elif step.kind == PREFACTOR:
             outputs = advanced(memory, step.partner)
             for i in range(nodes * fan_out):
-                target[i] = exp2(target[i], 100.0)
+                target[i] = exp2(target[i])
                 outputs[i] = outputs[i] * target[i]
 
 

@@ -10,10 +10,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from cffmpi.kernels.jit import WIDE_VECTORS, inlined
+from cffmpi.kernels.jit import WIDE_VECTORS, called, inlined
 from cffmpi.kernels.lanes import Pointer, advanced, as_vector, call_llvm
 
 Matrix = tuple[Pointer, int, int]
+Vector = tuple[Pointer, int, int]  # pointer, step, length
 
 
 def _emit_block(context: Any, builder: Any, kinds: Any, values: Any, first_row: Any, shape: Any) -> None:
@@ -83,14 +84,12 @@ def _blocked_product(tallest: int, widest: int) -> Any:
 
 
 # The blocks fill the 32 registers of AVX-512, or the 16 of AVX2.
-matrix_product = _blocked_product(4, 6) if WIDE_VECTORS else _blocked_product(3, 4)
-_row_product = _blocked_product(1, 12)
+matrix_product = _blocked_product(3, 8) if WIDE_VECTORS else _blocked_product(3, 4)
+_row_product = _blocked_product(1, 10)
 
 
-@inlined
-def apply_table(
-    result: tuple[Pointer, int], table: Matrix, vector: tuple[Pointer, int], rows: int, depth: int, add: bool
-) -> None:
-    """result = table·vector, or +=, for a table of scalars that all lanes share."""
-    transposed = table[0], table[2], table[1]
-    _row_product((result[0], 0, result[1]), (vector[0], 0, vector[1]), transposed, 1, rows, depth, add)
+@called
+def add_product(result: Vector, table: Pointer, source: Vector) -> None:
+    """result += table·source, for scalars that all lanes share, stored column after column."""
+    row = source[0], 0, source[1]
+    _row_product((result[0], 0, result[1]), row, (table, result[2], 1), 1, result[2], source[2], True)

@@ -13,7 +13,7 @@ import numpy as np
 from cffmpi.arrays import Array, Floats, Ints
 from cffmpi.kernels.jit import called, inlined
 from cffmpi.kernels.lanes import Lanes, Pointer, advanced, at_least, clear, filled, fma, scalars, select
-from cffmpi.kernels.linear_map import add_product
+from cffmpi.kernels.product import add_product
 
 # A data set: its rows, its entries in `source` and `relative`, and where its `absolute` columns and its
 # `whitening` matrix (or −1) start.
@@ -46,7 +46,7 @@ def _whiten(whitening: Floats, start: int, rows: int, values: Pointer, spare: Po
         for i in range(rows):
             spare[i] = values[i]
         clear(values, rows)
-        add_product((values, 1), (advanced(scalars(whitening), start), rows, 1), (spare, 1), rows, rows)
+        add_product((values, 1, rows), advanced(scalars(whitening), start), (spare, 1, rows))
 
 
 @called
@@ -66,18 +66,27 @@ def _solve(matrix: Pointer, vector: Pointer, size: int) -> None:
         vector[k] = vector[k] * matrix[k * size + k]
 
 
+@inlined
+def _masked_dot(a: Pointer, b: Pointer, mask: Pointer, count: int) -> Lanes:
+    total = filled(a, 0.0)
+    for i in range(count):
+        total = total + select(mask[i], a[i] * b[i], 0.0)
+    return total
+
+
 @called
-def forward(
-    shared: Correlations, rows: Pointer, t0: Pointer, targets: Pointer, training: Ints, scratch: Pointer
-) -> Lanes:
-    """Replace predictions by shifted, whitened residuals, and return Σλ². `t0` may be `rows` itself."""
-    size, mask = shared.sources, scalars(training)
+def _find_shifts(
+    shared: Correlations, rows: Pointer, t0: Pointer, targets: Pointer, training: Pointer, scratch: Pointer
+) -> None:
+    """Turn the predictions of the groups with correlations into whitened residuals, and solve for the λ."""
+    size, spare = shared.sources, _spare(shared, scratch)
     shifts, normal, columns = scratch, advanced(scratch, size), advanced(scratch, size * (1 + size))
-    spare = _spare(shared, scratch)
     clear(scratch, size * (1 + size))
     for index in range(len(shared.groups)):
         group = shared.groups[index]
-        first, count = group.row, group.rows
+        if not group.entries and group.whitening < 0:
+            continue
+        first, count, mask = group.row, group.rows, advanced(training, group.row)
         for a in range(group.entries):
             start, relative = group.column + a * count, shared.relative[group.entry + a]
             for i in range(count):
@@ -88,44 +97,48 @@ def forward(
         _whiten(shared.whitening, group.whitening, count, advanced(rows, first), spare)
         for a in range(group.entries):
             column, k = advanced(columns, group.column + a * count), shared.source[group.entry + a]
-            shifts[k] = shifts[k] - _masked_dot(column, advanced(rows, first), advanced(mask, first), count)
+            shifts[k] = shifts[k] - _masked_dot(column, advanced(rows, first), mask, count)
             for b in range(a + 1):  # a group's sources ascend, so this is the lower triangle
                 cell, other = k * size + shared.source[group.entry + b], group.column + b * count
-                overlap = _masked_dot(column, advanced(columns, other), advanced(mask, first), count)
-                normal[cell] = normal[cell] + overlap
-
+                normal[cell] = normal[cell] + _masked_dot(column, advanced(columns, other), mask, count)
     _solve(normal, shifts, size)
+
+
+@inlined
+def forward(
+    shared: Correlations, rows: Pointer, t0: Pointer, targets: Pointer, masks: Ints, scratch: Pointer
+) -> tuple[Lanes, Lanes, Lanes]:
+    """Replace predictions by shifted, whitened residuals, or by zero where a lane does not train on the row.
+
+    `masks` [training or validation, row] has a bit for each lane, and `t0` may be `rows` itself.
+    Returns the χ² of the training rows, that of the validation rows, and Σλ².
+    """
+    training, validation = scalars(masks), advanced(scalars(masks), masks.shape[1])
+    if shared.sources or len(shared.whitening):
+        _find_shifts(shared, rows, t0, targets, training, scratch)
+    columns = advanced(scratch, shared.sources * (1 + shared.sources))
+    trained = validated = penalty = filled(rows, 0.0)
     for index in range(len(shared.groups)):
         group = shared.groups[index]
         for a in range(group.entries):
             column = advanced(columns, group.column + a * group.rows)
-            shift, moved = shifts[shared.source[group.entry + a]], advanced(rows, group.row)
+            shift, moved = scratch[shared.source[group.entry + a]], advanced(rows, group.row)
             for i in range(group.rows):
                 moved[i] = fma(column[i], shift, moved[i])
-    penalty = filled(rows, 0.0)
-    for k in range(size):
-        penalty = fma(shifts[k], shifts[k], penalty)
-    return penalty
+        subtracted = group.entries or group.whitening >= 0
+        for row in range(group.row, group.row + group.rows):
+            residual = rows[row] if subtracted else rows[row] - targets[row]
+            rows[row] = select(training[row], residual, 0.0)
+            trained = trained + select(training[row], residual * residual, 0.0)
+            validated = validated + select(validation[row], residual * residual, 0.0)
+    for k in range(shared.sources):
+        penalty = fma(scratch[k], scratch[k], penalty)
+    return trained, validated, penalty
 
 
 @inlined
-def _masked_dot(a: Pointer, b: Pointer, mask: Pointer, count: int) -> Lanes:
-    total = filled(a, 0.0)
-    for i in range(count):
-        total = total + select(mask[i], a[i] * b[i], 0.0)
-    return total
-
-
-@inlined
-def losses(shared: Correlations, rows: Pointer, training: Ints, validation: Ints, scratch: Pointer) -> Lanes:
-    """The training and validation χ². The residuals become the predictions' deltas, of half the first."""
-    trained = validated = filled(rows, 0.0)
-    for row in range(len(training)):
-        residual = rows[row]
-        delta = rows[row] = select(scalars(training)[row], residual, 0.0)
-        trained = trained + delta * delta
-        validated = validated + select(scalars(validation)[row], residual * residual, 0.0)
-    for index in range(len(shared.groups)):
+def backward(shared: Correlations, rows: Pointer, scratch: Pointer) -> None:
+    """Turn the residuals into the predictions' deltas, of half the training χ²."""
+    for index in range(len(shared.groups) if len(shared.whitening) else 0):
         group = shared.groups[index]
         _whiten(shared.whitening, group.whitening, group.rows, advanced(rows, group.row), _spare(shared, scratch))
-    return trained, validated

@@ -24,7 +24,9 @@ IGNORED, TRAINING, VALIDATION = range(3)  # a row's role in a replica
 class Chain(NamedTuple):
     plan: network.Plan
     linear: linear_map.LinearMap
+    transposed: linear_map.LinearMap
     forms: forms.Forms
+    reverse: forms.Reverse
     shared: residuals.Correlations
     rules: rprop.Rules
 
@@ -46,6 +48,11 @@ class Trained(NamedTuple):
     history: Floats  # [replica, the fields of HISTORY]
     curves: Floats  # [the first few replicas, epoch, training or validation]
 
+    @property
+    def finite(self) -> Bools:
+        """False for a replica whose loss turned non-finite, even if an earlier epoch was sound."""
+        return np.isfinite(self.history[:, _LAST])
+
 
 HISTORY = ("best_epoch", "training_loss", "validation_loss", "best_loss", "epochs", "last_loss")
 _BEST_EPOCH, _TRAINING, _VALIDATION, _BEST, _EPOCH, _LAST, _NOW_TRAINING, _NOW_VALIDATION = range(8)
@@ -60,9 +67,7 @@ class _Layout(NamedTuple):
     moves: int
     steps: int
     best: int
-    cffs: int
     forms: int
-    rows: int
     targets: int
     shared: int
     state: int
@@ -71,9 +76,9 @@ class _Layout(NamedTuple):
 
 def train(chain: Chain, schedule: Schedule, replicas: Replicas, curves: int, stop: Bools) -> Trained:
     """Train the replicas, in the precision of `chain`. Another thread may set `stop[0]` to give up."""
-    dtype, count, rows = chain.linear.values.dtype, *replicas.targets.shape
-    sizes = [len(chain.plan.memory), *[chain.plan.parameters] * 6, len(chain.linear.constant)]
-    sizes += [forms.scratch_size(chain.forms), rows, rows, residuals.scratch_size(chain.shared), 8]
+    dtype, count, rows = chain.plan.memory.dtype, *replicas.targets.shape
+    sizes = [len(chain.plan.memory), *[chain.plan.parameters] * 6]
+    sizes += [chain.reverse.end, rows, residuals.scratch_size(chain.shared), 8]
     layout = _Layout(*np.cumsum(sizes).tolist())
     work = allocate(layout.end, dtype)
     work[: layout.parameters] = chain.plan.memory[:, None]
@@ -84,7 +89,7 @@ def train(chain: Chain, schedule: Schedule, replicas: Replicas, curves: int, sto
     )
     replicas = Replicas(replicas.start.astype(dtype), replicas.targets.astype(dtype), replicas.roles)
     masks, owners = np.zeros((2, rows), np.int32), np.full(work.shape[1], -1)
-    _train(chain, schedule, replicas, trained, layout, work, masks[0], masks[1], owners, stop)
+    _train(chain, schedule, replicas, trained, layout, work, masks, owners, stop)
     if stop[0]:
         raise CancelledError
     return trained
@@ -92,7 +97,7 @@ def train(chain: Chain, schedule: Schedule, replicas: Replicas, curves: int, sto
 
 @inlined
 def _admit(
-    chain: Chain, replicas: Replicas, replica: int, lane: int, at: _Layout, work: Floats, masks: tuple[Ints, Ints]
+    chain: Chain, replicas: Replicas, replica: int, lane: int, at: _Layout, work: Floats, masks: Ints
 ) -> None:
     for start in (at.parameters, at.anchors, at.best):
         load_lane(work, start, lane, replicas.start, replica)
@@ -102,28 +107,29 @@ def _admit(
         work[at.steps + i, lane] = chain.rules.first_step[i]
     for row in range(replicas.roles.shape[1]):
         role, others = replicas.roles[replica, row], ~(1 << lane)
-        masks[0][row] = masks[0][row] & others | (role == TRAINING) << lane
-        masks[1][row] = masks[1][row] & others | (role == VALIDATION) << lane
+        masks[0, row] = masks[0, row] & others | (role == TRAINING) << lane
+        masks[1, row] = masks[1, row] & others | (role == VALIDATION) << lane
     work[at.state + _EPOCH, lane] = work[at.state + _BEST_EPOCH, lane] = 0
     for field in (_TRAINING, _VALIDATION, _BEST):
         work[at.state + field, lane] = np.inf
 
 
 @inlined
-def _epoch(chain: Chain, schedule: Schedule, at: _Layout, work: Floats, training: Ints, validation: Ints) -> int:
+def _epoch(chain: Chain, schedule: Schedule, at: _Layout, work: Floats, masks: Ints) -> int:
     """Evaluate, keep the best, and step. Returns the lanes that go on."""
     memory = registers(work)
     parameters, gradient = advanced(memory, at.parameters), advanced(memory, at.gradient)
-    cffs, values, rows = advanced(memory, at.cffs), advanced(memory, at.forms), advanced(memory, at.rows)
+    cffs, rows = advanced(memory, at.forms), advanced(memory, at.forms + chain.forms.rows)
     shared, state, plan = advanced(memory, at.shared), advanced(memory, at.state), chain.plan
 
     network.forward(plan.steps, parameters, memory)
-    linear_map.forward(chain.linear, memory, cffs)
-    forms.forward(chain.forms, cffs, values, rows)
-    penalty = residuals.forward(chain.shared, rows, rows, advanced(memory, at.targets), training, shared)
-    trained, validated = residuals.losses(chain.shared, rows, training, validation, shared)
-    forms.backward(chain.forms, cffs, values, rows)
-    linear_map.backward(chain.linear, cffs, advanced(memory, plan.outputs), plan.outputs)
+    linear_map.apply(chain.linear, memory, cffs)
+    forms.forward(chain.forms, cffs)
+    targets = advanced(memory, at.targets)
+    trained, validated, penalty = residuals.forward(chain.shared, rows, rows, targets, masks, shared)
+    residuals.backward(chain.shared, rows, shared)
+    forms.backward(chain.forms, chain.reverse, cffs)
+    linear_map.apply(chain.transposed, advanced(cffs, chain.forms.end), advanced(memory, plan.outputs))
     pull = rprop.start_gradient(chain.rules, parameters, advanced(memory, at.anchors), gradient, plan.parameters)
     network.backward(plan.steps, plan.outputs, parameters, memory, gradient)
 
@@ -151,8 +157,7 @@ def _train(
     trained: Trained,
     at: _Layout,
     work: Floats,
-    training: Ints,
-    validation: Ints,
+    masks: Ints,
     owners: Array,
     stop: Bools,
 ) -> None:
@@ -170,14 +175,14 @@ def _train(
                     busy &= ~(1 << lane)
                     recorded &= ~(1 << lane)
                 if admitted < len(replicas.start):
-                    _admit(chain, replicas, admitted, lane, at, work, (training, validation))
+                    _admit(chain, replicas, admitted, lane, at, work, masks)
                     owners[lane] = admitted
                     busy |= 1 << lane
                     recorded |= (admitted < len(trained.curves)) << lane
                     admitted += 1
             if not busy:
                 return
-        going = _epoch(chain, schedule, at, work, training, validation)
+        going = _epoch(chain, schedule, at, work, masks)
         if recorded:
             for lane in range(lanes):
                 if recorded >> lane & 1:

@@ -25,6 +25,7 @@ PARTS = {
 TWIST_TWO = tuple(name for name, part in PARTS.items() if part.helicity_set == 0)
 
 SUBTRACTION = "subtraction"
+CROSSOVER = "crossover"  # the GPD H(ξ, ξ, t) = Im H/π, at leading order
 FLAVOURS = ("u", "d")
 SQUARED_CHARGES = {"p": {"u": 4 / 9, "d": 1 / 9}, "n": {"u": 1 / 9, "d": 4 / 9}}
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from cffmpi.arrays import Array, Bools, Floats, Ints
-from cffmpi.kernels import evaluate
-from cffmpi.kernels.forms import Forms, span_squares
+from cffmpi.kernels import evaluate, forms
+from cffmpi.kernels.sparse import Entries
+from cffmpi.kernels.squares import span_squares
 from cffmpi.physics.cffs import QUANTITIES
 from cffmpi.problem.terms import Expansion
 
@@ -37,29 +38,23 @@ def distinct(*columns: Array) -> tuple[Ints, Ints]:
     return order[new], place
 
 
-def starts_of(counts: Ints) -> Ints:
-    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
-
-
 @dataclass(frozen=True)
 class CompiledRows:
     sites: Sites
     site_row: Ints  # a row that uses each site
     quantities: tuple[str, ...]  # what is needed at each site
-    forms: Forms  # in units of the rows' errors, if it was compiled with any
+    description: forms.Description  # in units of the rows' errors, if it was compiled with any
     constant: Floats  # Bethe–Heitler's part of a cross section, which is kept in float64
+
+    @cached_property
+    def forms(self) -> forms.Forms:
+        return forms.pack(self.description)
 
     def values(self, cffs: Floats) -> Floats:
         """[sample, row] from CFFs [sample, site × quantity]."""
         rows = evaluate.observe(self.forms, cffs)
         rows += self.constant
         return rows
-
-
-def cast(arrays: Any, dtype: DTypeLike) -> Any:
-    """A kernel's tuple of arrays, with its floats in `dtype`."""
-    fields = (f.astype(dtype) if isinstance(f, np.ndarray) and f.dtype.kind == "f" else f for f in arrays)
-    return type(arrays)(*fields)
 
 
 class _Flat(NamedTuple):
@@ -80,6 +75,9 @@ def _flattened(expansion: Expansion, quantities: Sequence[str]) -> Iterator[_Fla
     for terms in expansion.terms():
         count, width, size = terms.forms.shape
         polynomial = terms.forms.reshape(-1, size)
+        # Many coefficients vanish but for rounding: a spin asymmetry sees imaginary parts only.
+        linear = polynomial[:, 1 : 1 + n]
+        linear[np.abs(linear) < 1e-13 * np.abs(linear).max(axis=1, initial=0, keepdims=True)] = 0
         if len(quantities) > n:
             polynomial = np.insert(polynomial, [1 + n] * (len(quantities) - n), 0, axis=1)
         square_size = np.abs(terms.unweighted[:, 1 + n :]).max(axis=1, initial=1e-300)
@@ -92,14 +90,17 @@ def _flattened(expansion: Expansion, quantities: Sequence[str]) -> Iterator[_Fla
     yield _Flat(direct, xB, Q2, t, np.zeros(len(direct), bool), polynomial, np.ones(len(direct)))
 
 
-def _squares(quadratic: Floats, site_forms: Ints) -> tuple[Floats, Floats, Ints]:
-    """A few squares for each site, [square, monomial]; each form's weights on its site's; their number."""
-    counts = np.diff(site_forms)
+def _squares(quadratic: Floats, site: Ints) -> tuple[Floats, Ints, Entries]:
+    """A few squares [square, monomial] for each site, their sites, and the forms as their sums."""
+    counts = np.bincount(site)
+    starts = np.concatenate([[0], np.cumsum(counts)])
     squares, ranks = np.zeros_like(quadratic), np.zeros(len(counts), int)
     weights = np.zeros((len(quadratic), min(quadratic.shape[1], counts.max())))
-    span_squares(quadratic, site_forms, squares, weights, ranks)
-    squares = squares[np.arange(len(squares)) - site_forms[:-1].repeat(counts) < ranks.repeat(counts)]
-    return np.where(np.abs(squares) < 1e-14, 0, squares), weights[:, : ranks.max()], ranks
+    span_squares(quadratic, starts, squares, weights, ranks)
+    filled = np.arange(len(squares)) - starts[site] < ranks[site]
+    form, rank = np.nonzero(np.abs(weights[:, : ranks.max()]) > 1e-13)
+    square = (np.cumsum(ranks) - ranks)[site[form]] + rank
+    return squares[filled], site[filled], Entries(form, square[:, None], weights[form, rank])
 
 
 def compile_rows(expansion: Expansion) -> CompiledRows:
@@ -111,33 +112,35 @@ def compile_rows(expansion: Expansion) -> CompiledRows:
     # Rows that bring their own CFFs share no site.
     first, site = distinct(flat.xB, flat.Q2, flat.t, neutron, flat.row * (expansion.cffs is not None))
     order = np.argsort(site, kind="stable")
-    site_forms = starts_of(np.bincount(site))
-    row, is_denominator, polynomial = flat.row[order], flat.is_denominator[order], flat.polynomial[order]
-    linear_end, square_size = 1 + len(quantities), flat.square_size[order, None]
-    squares, weights, ranks = _squares(polynomial[:, linear_end:] / square_size, site_forms)
+    site, row, is_denominator, size = site[order], flat.row[order], flat.is_denominator[order], flat.square_size[order]
+    count, cffs = len(quantities), len(first) * len(quantities)
+    constant, linear = flat.polynomial[order, 0], flat.polynomial[order, 1 : 1 + count]
 
-    table = np.concatenate([polynomial[:, :linear_end], weights * square_size], axis=1)
-    if expansion.errors is not None:
-        table /= np.where(is_denominator, 1, expansion.errors[row])[:, None]
-    is_ratio = np.bincount(row, is_denominator, len(rows)) > 0
-    constant = np.bincount(row, table[:, 0] * ~is_ratio[row], len(rows))
-    table[:, 0] *= is_ratio[row]
+    squares, square_site, sums = _squares(flat.polynomial[order, 1 + count :] / size[:, None], site)
+    square, monomial = np.nonzero(np.abs(squares) > 1e-14)
+    pairs = np.transpose(np.triu_indices(len(parts)))[monomial] + count * square_site[square, None]
+    form, quantity = np.nonzero(linear)
+    feature = np.concatenate([(count * site[form] + quantity)[:, None], cffs + sums.factors])
+    value = np.concatenate([linear[form, quantity], sums.value * size[sums.row]])
+    form = np.concatenate([form, sums.row])
 
-    features = linear_end + ranks
-    square, monomial = np.nonzero(squares)
-    numerators = np.flatnonzero(~is_denominator)
-    forms = Forms(
-        parts=len(quantities),
-        site_forms=site_forms,
-        site_squares=starts_of(ranks),
-        site_table=starts_of(np.diff(site_forms) * features),
-        table=table[np.arange(table.shape[1]) < features[site[order], None]],
-        square_products=starts_of(np.bincount(square, minlength=len(squares))),
-        product_parts=np.ascontiguousarray(np.transpose(np.triu_indices(len(parts)))[monomial], np.int32),
-        product_values=squares[square, monomial],
-        row_terms=starts_of(np.bincount(row[numerators], minlength=len(rows))),
-        term_form=numerators[np.argsort(row[numerators], kind="stable")].astype(np.int32),
-        row_is_ratio=is_ratio,
+    unit = np.ones(len(row)) if expansion.errors is None else np.where(is_denominator, 1, expansion.errors[row])
+    in_ratio = (np.bincount(row, is_denominator) > 0)[row]
+    description = forms.Description(
+        cffs,
+        Entries(square, pairs, squares[square, monomial]),
+        Entries(form, feature, value / unit[form]),
+        constant / unit * in_ratio,
+        row,
+        is_denominator,
     )
     sites = Sites(flat.xB[first], flat.t[first], flat.Q2[first], neutron[first])
-    return CompiledRows(sites, flat.row[first], quantities, forms, constant)
+    return CompiledRows(sites, flat.row[first], quantities, description, np.bincount(row, constant / unit * ~in_ratio))
+
+
+def data_sites(rows: Array) -> Sites:
+    """The distinct kinematics of a table. An integral over t counts at a third of its range."""
+    t = np.where(np.isnan(rows["t"]), -rows["t_limit"] / 3, rows["t"])
+    sites = Sites(rows["xB"], t, rows["Q2"], rows["target"] == "n")
+    located = sites.take(~np.isnan(sites.xB)) if not np.isnan(sites.xB).all() else sites
+    return located.take(np.sort(distinct(*located)[0]))

@@ -1,7 +1,7 @@
 """All the data of a fit as one vector, with its covariance: pseudo-data and χ²."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -130,6 +130,23 @@ class Data:
         pulls, shifts = evaluate.shifted_residuals(self._plain_correlations, scaled, reference, targets)
         with np.errstate(all="ignore"):  # a replica that overflows is flagged by its χ²
             return Score(pulls, shifts, np.add.reduceat(pulls**2, [rows.start for rows in self.slices], axis=1))
+
+    def with_values(self, values: Floats, error_scale: float = 1.0) -> "Data":
+        """The same measurements with other results, and with all errors scaled."""
+        changed = []
+        for dataset, own in zip(self.datasets, self.slices, strict=True):
+            rows = dataset.table.rows.copy()
+            rows["value"], rows["stat"], rows["syst"] = values[own], rows["stat"] * error_scale, rows["syst"] * error_scale
+            changed.append(
+                replace(
+                    dataset,
+                    table=replace(dataset.table, rows=rows),
+                    normalizations={name: size * error_scale for name, size in dataset.normalizations.items()},
+                    systematics={name: shifts * error_scale for name, shifts in dataset.systematics.items()},
+                    covariance=None if dataset.covariance is None else dataset.covariance * error_scale**2,
+                )
+            )
+        return Data(changed)
 
     def fingerprints(self) -> dict[str, str]:
         """A digest of each data set, blind to where it was read from and to a CPU's last bits."""

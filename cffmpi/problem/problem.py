@@ -1,19 +1,19 @@
 """A fit compiled into the kernels' arrays, ready to train any of its replicas."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from cffmpi.arrays import Bools, Floats, Ints
 from cffmpi.errors import InputError
-from cffmpi.kernels import evaluate, network, rprop, trainer
-from cffmpi.kernels.linear_map import LinearMap
+from cffmpi.kernels import evaluate, forms, linear_map, network, rprop, trainer
 from cffmpi.physics.cffs import generous_size, split_flavour
 from cffmpi.physics.dispersion import RELATIONS
 from cffmpi.physics.form_factors import FormFactors
 from cffmpi.problem.architecture import Architecture
-from cffmpi.problem.compiled_rows import CompiledRows, Sites, cast, compile_rows
+from cffmpi.problem.compiled_rows import CompiledRows, Sites, compile_rows
 from cffmpi.problem.data import Data
 from cffmpi.problem.fit import Fit
 from cffmpi.problem.terms import Expansion
@@ -26,11 +26,11 @@ class NetworkCffs:
     """The CFFs [replica, site × quantity] of any replicas, in float64."""
 
     def __init__(self, architecture: Architecture, sites: Sites, quantities: Sequence[str]) -> None:
-        networks, self._linear = wire(architecture, sites, quantities)
-        self._plan = network.plan(networks, gradients=False)
+        networks, linear = wire(architecture, sites, quantities)
+        self._arrays = network.plan(networks, gradients=False), linear_map.pack(linear), len(linear.constant)
 
     def __call__(self, parameters: Floats) -> Floats:
-        return evaluate.network_cffs(self._plan, self._linear, parameters)
+        return evaluate.network_cffs(*self._arrays, parameters)
 
 
 def compile_data(data: Data, parts: Sequence[str], form_factors: FormFactors) -> CompiledRows:
@@ -42,13 +42,20 @@ def assemble(
     data: Data,
     rows: CompiledRows,
     networks: Sequence[network.Network],
-    linear: LinearMap,
+    linear: linear_map.Description,
     rules: rprop.Rules,
     dtype: DTypeLike = np.float32,
 ) -> trainer.Chain:
-    shared = data.correlations(rows.constant)
-    pieces = network.plan(networks, gradients=True), linear, rows.forms, shared, rules
-    return trainer.Chain(*(cast(piece, dtype) for piece in pieces))
+    plan = network.plan(networks, gradients=True)
+    maps = linear_map.pack(linear), linear_map.pack(linear.transposed(plan.outputs))
+    observables = rows.forms, forms.pack_reverse(rows.description)
+    return _cast(trainer.Chain(plan, *maps, *observables, data.correlations(rows.constant), rules), dtype)
+
+
+def _cast(piece: Any, dtype: DTypeLike) -> Any:
+    if isinstance(piece, tuple):
+        return type(piece)(*(_cast(field, dtype) for field in piece))
+    return piece.astype(dtype) if isinstance(piece, np.ndarray) and piece.dtype.kind == "f" else piece
 
 
 def _rules(fit: Fit) -> rprop.Rules:

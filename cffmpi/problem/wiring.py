@@ -6,12 +6,13 @@ from itertools import product
 import numpy as np
 
 from cffmpi.arrays import Floats, Ints
-from cffmpi.kernels.linear_map import BLOCK, LinearMap
+from cffmpi.kernels.linear_map import Description
 from cffmpi.kernels.network import Network
+from cffmpi.kernels.sparse import Entries
 from cffmpi.physics import dispersion
 from cffmpi.physics.cffs import SQUARED_CHARGES, SUBTRACTION, split_flavour
 from cffmpi.problem.architecture import Architecture, NetworkLayout
-from cffmpi.problem.compiled_rows import Sites, distinct, starts_of
+from cffmpi.problem.compiled_rows import Sites, distinct
 
 # In training, the dispersion integrals share a grid: this step in x, times a few values of t and Q².
 _TRAINING_STEP = 0.4
@@ -19,13 +20,12 @@ _DEGREES = {1: 9, 2: 5}  # of the interpolation, by its number of variables
 
 
 class MapBuilder:
-    """Collects the entries of a `LinearMap`, whose results are [site, quantity]."""
+    """Collects the entries of a linear map, whose results are [site, quantity]."""
 
     def __init__(self, sites: int, quantities: int) -> None:
         self.constant = np.zeros((sites, quantities))
         self._entries = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
-        self._blocks: list[tuple[int, ...]] = []
-        self._tables = [np.zeros(0)]
+        self._blocks: list[tuple[tuple[int, int], tuple[int, int], Floats]] = []
 
     def add(self, quantity: int, outputs: Ints, values: Floats) -> None:
         """`outputs` and `values` broadcast to [site, entry]."""
@@ -35,17 +35,11 @@ class MapBuilder:
 
     def add_block(self, quantity: int, first_output: int, output_step: int, table: Floats) -> None:
         """`table` is [site, output], over equally spaced outputs."""
-        sites, step = self.constant.shape
-        start = sum(map(len, self._tables))
-        self._blocks.append((quantity, step, sites, first_output, output_step, table.shape[1], start))
-        self._tables.append(table.ravel())
+        self._blocks.append(((quantity, self.constant.shape[1]), (first_output, output_step), table))
 
-    def finish(self) -> LinearMap:
+    def finish(self) -> Description:
         results, outputs, values = map(np.concatenate, zip(*self._entries, strict=True))
-        order = np.argsort(results, kind="stable")
-        starts = starts_of(np.bincount(results, minlength=self.constant.size))
-        blocks, tables = np.array(self._blocks, BLOCK), np.concatenate(self._tables)
-        return LinearMap(self.constant.ravel(), starts, outputs[order].astype(np.int32), values[order], blocks, tables)
+        return Description(self.constant.ravel(), Entries(results, outputs[:, None], values), self._blocks)
 
 
 def _interpolation(points: Floats, refinement: float) -> tuple[Ints, Floats]:
@@ -125,7 +119,7 @@ def _share(network_flavour: str, asked_flavour: str, sites: Sites) -> Floats:
 
 def wire(
     architecture: Architecture, sites: Sites, quantities: Sequence[str], refinement: float | None = None
-) -> tuple[list[Network], LinearMap]:
+) -> tuple[list[Network], Description]:
     """With a `refinement`, dispersion integrals use the coarse, shared grid that training can afford."""
     asked = [split_flavour(quantity) for quantity in quantities]
     derived = {name for name in dispersion.RELATIONS if architecture.dispersion and name in architecture.parts}

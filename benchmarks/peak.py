@@ -1,0 +1,34 @@
+"""The core's peak rate of fused multiply-adds, and the arithmetic that an epoch needs."""
+
+import numba
+import numpy as np
+from timing import best_time
+
+from cffmpi.kernels import network
+from cffmpi.kernels.lanes import allocate, fma, registers
+
+
+@numba.njit
+def _spin(work, rounds):
+    """Twelve independent chains, which touch no memory."""
+    r = registers(work)
+    a, b, c, d, e, f, g, h, i, j, k, m, x = r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12]
+    for _ in range(rounds):
+        a, b, c, d, e, f = fma(x, x, a), fma(x, x, b), fma(x, x, c), fma(x, x, d), fma(x, x, e), fma(x, x, f)
+        g, h, i, j, k, m = fma(x, x, g), fma(x, x, h), fma(x, x, i), fma(x, x, j), fma(x, x, k), fma(x, x, m)
+    r[0] = a + b + c + d + e + f + g + h + i + j + k + m
+
+
+def peak_flops():
+    work, rounds = allocate(13, np.float32), 10_000_000
+    work[:] = 1e-3
+    return 2 * 12 * work.shape[1] * rounds / best_time(lambda: _spin(work, rounds))
+
+
+def epoch_flops(chain):
+    """For one replica. Only matrix products count: no activation, ratio, residual or Rprop step."""
+    steps = chain.plan.steps
+    passed_back = (steps["kind"] != network.PREFACTOR) & (steps["partner"] >= 0)
+    layers = steps["nodes"] * steps["fan_out"] * (2 * steps["fan_in"] + passed_back * (steps["fan_in"] - 1))
+    sites = np.diff(chain.forms.site_forms) * (chain.forms.parts + np.diff(chain.forms.site_squares))
+    return 2 * int(layers.sum() + 2 * sites.sum() + 2 * len(chain.linear.tables))

@@ -1,0 +1,56 @@
+"""The threads of one rank, which do batches of a job while its main thread talks and writes."""
+
+import time
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from queue import Empty, SimpleQueue
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from cffmpi.arrays import Bools, Ints
+from cffmpi.ensemble.storage import Piece
+
+
+class Job(Protocol):
+    """Numbered items, each of which depends on its id alone. It is pickled once for every rank."""
+
+    granule: int  # a batch should be a multiple of this
+    largest_batch: int
+
+    def run(self, ids: Ints, stop: Bools) -> Piece: ...
+
+
+class Finished(NamedTuple):
+    piece: Piece
+    count: int
+    seconds: float
+
+
+class Workers:
+    def __init__(self, job: Job, threads: int) -> None:
+        self._job, self._pool, self._stop = job, ThreadPoolExecutor(threads), np.zeros(1, bool)
+        self._outcomes: SimpleQueue[Finished | Exception] = SimpleQueue()
+
+    def submit(self, batch: range) -> None:
+        self._pool.submit(self._run, batch)
+
+    def _run(self, batch: range) -> None:
+        start = time.perf_counter()
+        try:
+            piece = self._job.run(np.arange(batch.start, batch.stop), self._stop)
+            self._outcomes.put(Finished(piece, len(batch), time.perf_counter() - start))
+        except CancelledError:
+            pass
+        except Exception as error:
+            self._outcomes.put(error)
+
+    def outcome(self, wait: float) -> Finished | Exception | None:
+        try:
+            return self._outcomes.get(timeout=wait)
+        except Empty:
+            return None
+
+    def stop(self) -> None:
+        """Give up the batches under way. Finished ones can still be fetched."""
+        self._stop[0] = True
+        self._pool.shutdown(cancel_futures=True)

@@ -1,0 +1,120 @@
+"""The result of a fit: the trained replicas, and all that follows from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cffmpi.arrays import Bools, Floats, Ints
+from cffmpi.ensemble import veto
+from cffmpi.ensemble.statistics import Summary, summarize_blocks
+from cffmpi.ensemble.storage import Piece, blocks
+from cffmpi.errors import CffmpiError
+from cffmpi.kernels.trainer import TRAINING
+from cffmpi.models.source import Source
+from cffmpi.problem.compiled_rows import Sites, data_sites
+from cffmpi.problem.fit import Fit
+from cffmpi.problem.problem import NetworkCffs
+
+if TYPE_CHECKING:
+    from cffmpi.problem.data import Score
+
+
+class AtData(NamedTuple):
+    """Statistics of the kept replicas where the data are."""
+
+    observables: Summary  # [row]
+    cffs: Summary  # [site, quantity]
+
+
+class Ensemble(Source):
+    def __init__(self, fit: Fit, work: Piece, name: str = "the ensemble") -> None:
+        self.fit, self.work, self.name = fit, work, name
+        architecture, model = fit.architecture, fit.card.model
+        self.quantities, self.targets = architecture.quantities, architecture.targets
+        self.form_factors, self.needs_Q2 = model.form_factors, "Q2" in model.inputs
+        if architecture.dispersion:  # each site brings hundreds of nodes
+            self.sites_at_once = 512
+        self.ids: Ints = self.column("id")
+        self.chi2: Floats = self.column("chi2")  # each replica's, on all the real data
+
+    def column(self, name: str) -> Any:
+        """One of the arrays that the file has under /replicas, for all replicas."""
+        return self.work["replicas"][name][:]
+
+    @cached_property
+    def flags(self) -> Ints:
+        return veto.flags(self.chi2, self.fit.card.training.veto)
+
+    @property
+    def kept(self) -> Bools:
+        return self.flags == veto.KEPT
+
+    @cached_property
+    def samples(self) -> int:  # type: ignore[override]
+        if not self.kept.any():
+            raise CffmpiError(f"Every replica of {self.name} turned non-finite. Check the data's errors and the card.")
+        return int(self.kept.sum())
+
+    def cff_batches(self, sites: Sites, quantities: Sequence[str]) -> Iterator[Floats]:
+        cffs, replicas, kept = NetworkCffs(self.fit.architecture, sites, quantities), self.work["replicas"], self.kept
+        for rows in blocks(replicas["weights"], max(16, 2**21 // (len(sites.t) * len(quantities)))):
+            parameters = np.hstack([replicas[name][rows] for name in ("weights", "powers") if name in replicas], dtype=float)
+            yield cffs(parameters if kept[rows].all() else parameters[kept[rows]])
+
+    @cached_property
+    def data_sites(self) -> Sites:
+        return data_sites(self.fit.data.table.rows)
+
+    @cached_property
+    def data_range(self) -> dict[str, tuple[float, float]]:
+        rows = self.fit.data.table.rows
+        values = {name: np.concatenate([rows[name], rows[f"{name}_low"], rows[f"{name}_high"]]) for name in ("xB", "t", "Q2")}
+        values["t"] = np.concatenate([values["t"], self.data_sites.t])
+        return {name: (float(np.nanmin(v)), float(np.nanmax(v))) for name, v in values.items() if np.isfinite(v).any()}
+
+    def extrapolated(self, xB: Floats, t: Floats, Q2: Floats) -> Bools:
+        """Whether any of the three lies outside the range that the data cover."""
+        outside, asked = np.zeros(len(xB), bool), {"xB": xB, "t": t, "Q2": Q2}
+        for name, (low, high) in self.data_range.items():
+            outside |= (asked[name] < low - 1e-9) | (asked[name] > high + 1e-9)
+        return outside
+
+    @cached_property
+    def at_data(self) -> AtData:
+        data, shape = self.fit.data, (-1, len(self.quantities))
+        observables = summarize_blocks(self.prediction_blocks(data.table, data.errors))
+        return AtData(observables, summarize_blocks(self.cff_blocks(self.data_sites, self.quantities), shape))
+
+    @cached_property
+    def score_of_mean(self) -> Score:
+        """The mean prediction against the real data."""
+        return self.fit.data.score(self.at_data.observables.mean[None])
+
+    def pseudo_data(self, ids: ArrayLike) -> Floats:
+        """[replica, row]: the smeared data on which these replicas were trained."""
+        return self.fit.pseudo_data(np.atleast_1d(ids))
+
+    def split(self, ids: ArrayLike) -> Bools:
+        """[replica, row]: true where a row was trained on, and false where it was held out."""
+        return self.fit.roles(np.atleast_1d(ids)) == TRAINING
+
+    def info(self) -> dict[str, Any]:
+        """What `cffmpi info --json` prints."""
+        from cffmpi.ensemble.overview import overview
+
+        return overview(self)
+
+    def __repr__(self) -> str:
+        from cffmpi.ensemble.overview import verdict
+
+        return "\n".join(verdict(self))
+
+    def _repr_html_(self) -> str:
+        from cffmpi.ensemble.overview import as_html
+
+        return as_html(self)

@@ -1,0 +1,93 @@
+"""Means, errors and Gaussianity checks of any quantity over the replicas."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cffmpi.arrays import Bools, Floats
+from cffmpi.errors import InputError
+
+_QUANTILES = {"low95": 0.02275, "low68": 0.158655, "median": 0.5, "high68": 0.841345, "high95": 0.97725}
+_FEWEST_FOR_TEST = 20
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Each field has the shape of one sample. The intervals are those of ±1σ and ±2σ of a Gaussian."""
+
+    mean: Floats
+    variance: Floats
+    std: Floats
+    low95: Floats
+    low68: Floats
+    median: Floats
+    high68: Floats
+    high95: Floats
+    skewness: Floats
+    excess_kurtosis: Floats
+    normality_p: Floats  # of D'Agostino and Pearson's test; NaN below 20 samples
+    interval_ratio: Floats  # half the 68% interval over σ; below 1 where there are long tails
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.as_dict()[name]
+
+    def as_dict(self) -> dict[str, Floats]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def gaussian(self) -> Bools:
+        """Whether mean ± σ will do. Enough replicas fail any test, so a small departure passes too."""
+        near = (np.abs(self.skewness) < 0.5) & (np.abs(self.excess_kurtosis) < 1) & (np.abs(self.interval_ratio - 1) < 0.1)
+        return (self.normality_p > 0.01) | near
+
+
+def _normality_p(skewness: Floats, kurtosis: Floats, count: int) -> Floats:
+    """D'Agostino, Belanger and D'Agostino, Am. Stat. 44 (1990) 316. Importing scipy.stats would take longer than a fit."""
+    if count < _FEWEST_FOR_TEST:
+        return np.full_like(skewness, np.nan)
+    n = float(count)
+    beta = 3 * (n * n + 27 * n - 70) * (n + 1) * (n + 3) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
+    W2 = np.sqrt(2 * (beta - 1)) - 1
+    Y = skewness * np.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
+    z_skewness = np.arcsinh(Y * np.sqrt((W2 - 1) / 2)) / np.sqrt(np.log(W2) / 2)
+
+    x = (kurtosis - 3 * (n - 1) / (n + 1)) / np.sqrt(24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5)))
+    root = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9)) * np.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+    A = 6 + 8 / root * (2 / root + np.sqrt(1 + 4 / root**2))
+    z_kurtosis = (1 - 2 / (9 * A) - np.cbrt((1 - 2 / A) / (1 + x * np.sqrt(2 / (A - 4))))) * np.sqrt(4.5 * A)
+    return np.exp(-(z_skewness**2 + z_kurtosis**2) / 2)
+
+
+def summarize(samples: ArrayLike) -> Summary:
+    """Statistics over the first axis, which runs over the replicas."""
+    samples = np.asarray(samples, float)
+    if not samples.ndim or not len(samples):
+        raise InputError("There are no samples to summarize: the first axis must run over at least one replica.")
+    count = len(samples)
+    values = np.array(samples.reshape(count, -1).T, order="C")
+    values.sort()
+    if not np.isfinite(values[:, [0, -1]]).all():
+        raise InputError("Some samples are not finite. Leave those replicas out before summarizing.")
+    found = {}
+    for name, level in _QUANTILES.items():
+        below, share = divmod(level * (count - 1), 1)
+        found[name] = (1 - share) * values[:, int(below)] + share * values[:, min(int(below) + 1, count - 1)]
+    mean = np.where(values[:, 0] == values[:, -1], values[:, 0], values.mean(axis=1))
+    values -= mean[:, None]
+    squares = values * values
+    second, third, fourth = (np.einsum("ij,ij->i", *pair) / count for pair in ((values, values), (squares, values), (squares, squares)))
+    with np.errstate(all="ignore"):  # a constant, or a single sample, has no shape
+        variance = second * count / np.float64(count - 1)
+        skewness, kurtosis, std = third / second**1.5, fourth / second**2, np.sqrt(variance)
+        found |= {"mean": mean, "variance": variance, "std": std, "skewness": skewness, "excess_kurtosis": kurtosis - 3}
+        found["normality_p"] = _normality_p(skewness, kurtosis, count)
+        found["interval_ratio"] = (found["high68"] - found["low68"]) / (2 * std)
+    return Summary(**{name: value.reshape(samples.shape[1:])[()] for name, value in found.items()})
+
+
+def summarize_blocks(blocks: Iterable[Floats], shape: tuple[int, ...] = (-1,)) -> Summary:
+    """Of arrays [sample, some columns], only one of which is held at a time."""
+    parts = [summarize(block).as_dict() for block in blocks]
+    return Summary(**{name: np.concatenate([part[name] for part in parts]).reshape(shape) for name in parts[0]})

@@ -1,0 +1,22 @@
+"""Which replicas are left out of the statistics. None is ever deleted."""
+
+import numpy as np
+
+from cffmpi.arrays import Floats, Ints
+
+KEPT, NOT_FINITE, OUTLIER = range(3)
+REASONS = {NOT_FINITE: "turned non-finite", OUTLIER: "stuck at an outlying χ²"}
+
+
+def chi2_limit(chi2: Floats, veto: float) -> float:
+    """`veto` robust standard deviations above the median. Outliers would drag a mean and σ along."""
+    finite = chi2[np.isfinite(chi2)]
+    if not veto or len(finite) < 3:
+        return np.inf
+    median = np.median(finite)
+    # No χ² varies by less than that of one degree of freedom.
+    return float(median + veto * max(1.4826 * np.median(np.abs(finite - median)), np.sqrt(2)))
+
+
+def flags(chi2: Floats, veto: float) -> Ints:
+    return np.select([~np.isfinite(chi2), chi2 > chi2_limit(chi2, veto)], [NOT_FINITE, OUTLIER], KEPT).astype(np.uint8)

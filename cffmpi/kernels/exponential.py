@@ -1,0 +1,74 @@
+"""The exponential and the logistic function on lanes. A call to the C library would not vectorise.
+
+With n the whole number nearest to x and f = x − n, 2^x = 2^n (E + f O)/(E − f O), where E and O are
+short polynomials in f². The logistic function shares that one division. The relative error is below
+10⁻⁶ in float32 and 10⁻¹⁴ in float64.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from cffmpi.kernels.jit import inlined
+from cffmpi.kernels.lanes import VECTOR_BYTES, Lanes, at_least, at_most, call_llvm, lanewise
+
+
+def _coefficients(degree: int) -> list[float]:
+    """Of E + f O, lowest first and monic, from f O/E = tanh(f ln 2/2) at Chebyshev's nodes."""
+    f = 0.5 * np.cos(np.pi * (np.arange(degree) + 0.5) / (2 * degree + 1))[:, None]
+    orders = np.arange(degree + 1)
+    equations = f**orders * np.where(orders % 2, 1, -np.tanh(f * np.log(2) / 2))
+    return [*np.linalg.solve(equations[:, :-1], -equations[:, -1]).tolist(), 1.0]
+
+
+def _emit_fraction(builder: Any, x: Any, scale: float) -> tuple[Any, Any]:
+    """The numerator and denominator of 2^(scale·x)."""
+    width = VECTOR_BYTES * 8 // x.type.count
+    mantissa, degree = (23, 2) if width == 32 else (52, 5)
+    integers = ir.VectorType(ir.IntType(width), x.type.count)
+
+    def fma(*operands: Any) -> Any:
+        return call_llvm(builder, "fmuladd", *(x.type(v) if isinstance(v, float) else v for v in operands))
+
+    def in_squares(coefficients: list[float]) -> Any:
+        *rest, total = coefficients
+        for coefficient in reversed(rest):
+            total = fma(f, f, coefficient) if total == 1.0 else fma(builder.fmul(f, f), total, coefficient)
+        return total
+
+    # Adding this rounds to a whole number, which then stands in the low bits.
+    magic = 1.5 * 2.0**mantissa
+    rounded = fma(x, scale, magic)
+    f = fma(x, scale, builder.fsub(x.type(magic), rounded))
+    even, odd = (in_squares(_coefficients(degree)[first::2]) for first in (0, 1))
+    exponent = builder.shl(builder.bitcast(rounded, integers), integers(mantissa))
+    numerator = builder.add(builder.bitcast(fma(f, odd, even), integers), exponent)
+    return builder.bitcast(numerator, x.type), fma(builder.fneg(f), odd, even)
+
+
+@intrinsic
+def _exp2(_: Any, x: Any) -> Any:
+    return lanewise((x,), lambda builder, x: builder.fdiv(*_emit_fraction(builder, x, 1.0)))
+
+
+@intrinsic
+def _logistic(_: Any, x: Any) -> Any:
+    def emit(builder: Any, x: Any) -> Any:
+        numerator, denominator = _emit_fraction(builder, x, -1 / float(np.log(2)))
+        return builder.fdiv(denominator, builder.fadd(denominator, numerator))
+
+    return lanewise((x,), emit)
+
+
+@inlined
+def exp2(x: Lanes) -> Lanes:
+    """It saturates at 2^±100."""
+    return _exp2(at_most(at_least(x, -100.0), 100.0))
+
+
+@inlined
+def logistic(x: Lanes) -> Lanes:
+    # The limit keeps products of several saturated neurons clear of denormals.
+    return _logistic(at_most(at_least(x, -25.0), 25.0))

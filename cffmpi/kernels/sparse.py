@@ -1,0 +1,86 @@
+"""Sparse linear and bilinear maps on lanes.
+
+Rows of like length are stored in slices of four, whose sums hide one another's latency
+(the SELL format of Kreutzer et al., arXiv:1307.6209).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cffmpi.arrays import Floats, Ints
+from cffmpi.kernels.jit import called
+from cffmpi.kernels.lanes import Pointer, advanced, filled, fma, scalars
+
+_HEIGHT = 4
+
+
+class Entries(NamedTuple):
+    """Row `row` gains `value` times the one or two registers of `factors` [entry, factor]."""
+
+    row: Ints
+    factors: Ints
+    value: Floats
+
+
+class Sparse(NamedTuple):
+    lengths: Ints  # of each slice
+    targets: Ints  # [slice, 4]
+    constants: Floats  # [slice, 4]
+    factors: Ints  # [entry of a slice, 4, factor]
+    values: Floats  # [entry of a slice, 4]
+
+
+def pack(entries: Entries, targets: Ints, constants: Floats | float = 0.0) -> Sparse:
+    """Row i starts from `constants[i]`, and is written to the register `targets[i]`."""
+    counts = np.bincount(entries.row, minlength=len(targets))
+    order = np.argsort(counts, kind="stable")
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    # The last slice is filled up with empty repeats of its last row, which come first and are overwritten.
+    spare = -len(order) % _HEIGHT
+    last = len(order) + spare - _HEIGHT
+    place[place >= last] += spare
+    order = np.concatenate([order[:last], order[-1:].repeat(spare), order[last:]]).reshape(-1, _HEIGHT)
+    lengths = counts[order[:, -1]]
+
+    by_row = np.argsort(entries.row, kind="stable")
+    row = entries.row[by_row]
+    within = np.arange(len(row)) - (np.cumsum(counts) - counts)[row]
+    cells = ((np.cumsum(lengths) - lengths)[place // _HEIGHT] * _HEIGHT + place % _HEIGHT)[row] + within * _HEIGHT
+    values = np.zeros(lengths.sum() * _HEIGHT)
+    factors = np.zeros((len(values), entries.factors.shape[1]), np.int32)
+    values[cells], factors[cells] = entries.value[by_row], entries.factors[by_row]
+    constants = np.broadcast_to(constants, targets.shape)[order]
+    return Sparse(lengths.astype(np.int32), targets[order].astype(np.int32), constants, factors, values)
+
+
+@called
+def apply(matrix: Sparse, source: Pointer, result: Pointer) -> None:
+    factors, values = scalars(matrix.factors), scalars(matrix.values)
+    targets, constants = scalars(matrix.targets), scalars(matrix.constants)
+    for index in range(len(matrix.lengths)):
+        a, b = filled(result, constants[0]), filled(result, constants[1])
+        c, d = filled(result, constants[2]), filled(result, constants[3])
+        for _ in range(scalars(matrix.lengths)[index]):
+            a, b = fma(source[factors[0]], values[0], a), fma(source[factors[1]], values[1], b)
+            c, d = fma(source[factors[2]], values[2], c), fma(source[factors[3]], values[3], d)
+            factors, values = advanced(factors, 4), advanced(values, 4)
+        result[targets[0]], result[targets[1]], result[targets[2]], result[targets[3]] = a, b, c, d
+        targets, constants = advanced(targets, 4), advanced(constants, 4)
+
+
+@called
+def apply_bilinear(matrix: Sparse, memory: Pointer, add: bool) -> None:
+    """Start from what the targets hold, or from zero."""
+    i, values, targets = scalars(matrix.factors), scalars(matrix.values), scalars(matrix.targets)
+    for index in range(len(matrix.lengths)):
+        a = b = c = d = filled(memory, 0.0)
+        if add:
+            a, b, c, d = memory[targets[0]], memory[targets[1]], memory[targets[2]], memory[targets[3]]
+        for _ in range(scalars(matrix.lengths)[index]):
+            a, b = fma(memory[i[0]] * values[0], memory[i[1]], a), fma(memory[i[2]] * values[1], memory[i[3]], b)
+            c, d = fma(memory[i[4]] * values[2], memory[i[5]], c), fma(memory[i[6]] * values[3], memory[i[7]], d)
+            i, values = advanced(i, 8), advanced(values, 4)
+        memory[targets[0]], memory[targets[1]], memory[targets[2]], memory[targets[3]] = a, b, c, d
+        targets = advanced(targets, 4)

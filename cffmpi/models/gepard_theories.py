@@ -1,0 +1,31 @@
+"""Gepard's fitted theories as sources of CFFs. The observables are still computed here."""
+
+from importlib import import_module
+
+import numpy as np
+
+from cffmpi.arrays import Floats
+from cffmpi.errors import InputError, suggestion
+from cffmpi.models.model import Model
+from cffmpi.physics.cffs import TWIST_TWO
+
+PREFIX = "gepard:"
+
+
+def gepard_model(name: str) -> Model:
+    try:
+        gepard, fits = import_module("gepard"), import_module("gepard.fits")
+    except ImportError:
+        raise InputError(f"{PREFIX}{name} needs Gepard. Install it with: pip install gepard==0.9.10") from None
+    theories = {key.removeprefix("th_"): value for key, value in vars(fits).items() if key.startswith("th_")}
+    if name not in theories:
+        raise InputError(f"Gepard has no theory '{name}'. {suggestion(name, theories)}")
+
+    def cffs(xB: Floats, t: Floats, Q2: Floats) -> dict[str, Floats]:
+        points = (gepard.DataPoint(xB=x, t=u, Q2=q) for x, u, q in zip(xB, t, Q2, strict=True))
+        values = np.array([[float(getattr(theories[name], part)(pt)) for part in TWIST_TWO] for pt in points])
+        return dict(zip(TWIST_TWO, values.T, strict=True))
+
+    model = Model(cffs, name=PREFIX + name)
+    model.needs_Q2 = True
+    return model

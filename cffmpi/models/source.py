@@ -1,0 +1,176 @@
+"""Anything that gives CFFs, and so predicts observables: an ensemble or a model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cffmpi import limits
+from cffmpi.arrays import Bools, Floats
+from cffmpi.errors import InputError, suggestion
+from cffmpi.measurements.dataset import read_table
+from cffmpi.measurements.table import BINNED, Table
+from cffmpi.physics.cffs import CROSSOVER, PARTS, QUANTITIES, split_flavour
+from cffmpi.physics.form_factors import FormFactors
+from cffmpi.problem.compiled_rows import Sites, compile_rows
+from cffmpi.problem.terms import Expansion
+
+if TYPE_CHECKING:
+    from cffmpi.measurements.dataset import TableLike
+
+_NUMBERS_AT_ONCE = 2**23  # bounds the memory of a summary, however many samples there are
+_TARGETS = {"p": "proton", "n": "neutron"}
+
+
+class Cffs(dict[str, Floats]):
+    """Arrays [sample, point] by name. `crossover` is Im H/π, and a part that is assumed zero is zero."""
+
+    def __missing__(self, name: str) -> Floats:
+        base, flavour = split_flavour(name)
+        if base == CROSSOVER:
+            return self["ImH" + f"_{flavour}" * bool(flavour)] / np.pi
+        if name in PARTS:
+            return np.zeros_like(next(iter(self.values())))
+        raise KeyError(name)
+
+
+def _chunks(count: int, size: int) -> Iterator[slice]:
+    return (slice(first, min(first + size, count)) for first in range(0, count, max(size, 1)))
+
+
+def _rows_at_once(table: Table, most: int) -> int:
+    """A bin has hundreds of sites."""
+    binned = any(not np.isnan(table.rows[f"{name}_low"]).all() for name in BINNED[:3])
+    return max(1, most // (64 if binned else 1))
+
+
+class Source(ABC):
+    name: str
+    samples: int  # replicas kept, or 1 for a model
+    quantities: list[str]  # the CFF parts that are not zero, and `subtraction` and flavours if it has them
+    targets: list[str]
+    form_factors: FormFactors = "kelly"
+    needs_Q2 = False
+    sites_at_once = 8192
+
+    @abstractmethod
+    def cff_batches(self, sites: Sites, quantities: Sequence[str]) -> Iterator[Floats]:
+        """[some samples, site × quantity], for all the samples in turn."""
+
+    @property
+    def parts(self) -> list[str]:
+        return [name for name in self.quantities if name in PARTS]
+
+    def extrapolated(self, xB: Floats, t: Floats, Q2: Floats) -> Bools:
+        return np.zeros(len(xB), bool)
+
+    def sites(self, xB: ArrayLike, t: ArrayLike, Q2: ArrayLike | None = None, target: str | None = None) -> Sites:
+        target = target or self.targets[0]
+        if target not in self.targets:
+            raise InputError(self._wrong_target(target))
+        if Q2 is None and self.needs_Q2:
+            raise InputError(f"The CFFs of {self.name} depend on Q², so give Q2 as well.")
+        try:
+            grid = np.broadcast_arrays(*(np.asarray(v, float) for v in (xB, t, np.nan if Q2 is None else Q2)))
+        except ValueError as error:
+            raise InputError(f"xB, t and Q2 must be numbers in shapes that broadcast: {error}") from None
+        if not 0 < grid[0].size <= limits.GRID_POINTS:
+            raise InputError(f"Ask for 1 to {limits.GRID_POINTS} points, not {grid[0].size}.")
+        sites = Sites(grid[0].ravel(), grid[1].ravel(), grid[2].ravel(), np.full(grid[0].size, target == "n"))
+        for values, good, rule in (
+            (sites.xB, (sites.xB > 0) & (sites.xB < 1), "xB must lie between 0 and 1"),
+            (sites.t, np.isfinite(sites.t) & (sites.t <= 0), "t must be negative or zero"),
+            (sites.Q2, np.isfinite(sites.Q2) & (sites.Q2 > 0) | (Q2 is None), "Q2 must be positive"),
+        ):
+            if not good.all():
+                raise InputError(f"{rule}, not {values[~good][0]:g}.")
+        return sites
+
+    def _wrong_target(self, target: str) -> str:
+        if target not in _TARGETS:
+            return f"The target is p or n, not '{target}'."
+        return (
+            f"{self.name} holds the CFFs of the {_TARGETS[self.targets[0]]}, and predicts nothing for the "
+            f"{_TARGETS[target]}. A fit with `model.flavours = true` serves both."
+        )
+
+    def _gathered(self, batches: Iterator[Floats], convert: Callable[[Floats], Floats]) -> Floats:
+        result, done = np.zeros((self.samples, 0)), 0
+        for values in map(convert, batches):
+            if len(values) == self.samples:
+                return values
+            if not done:
+                result = np.empty((self.samples, values.shape[1]))
+            result[done : done + len(values)] = values
+            done += len(values)
+        return result
+
+    def cff_blocks(self, sites: Sites, names: Sequence[str]) -> Iterator[Floats]:
+        """[sample, some sites × name], for all the sites in turn."""
+        crossovers = [name.replace("ImH", CROSSOVER) for name in self.quantities if split_flavour(name)[0] == "ImH"]
+        for name in set(names) - {*self.quantities, *crossovers, *PARTS}:
+            raise InputError(f"{self.name} has no '{name}'. {suggestion(name, self.quantities + crossovers)}")
+        quantities = [name.replace(CROSSOVER, "ImH") for name in names]
+        factors = np.array([1 / np.pi if name in crossovers else 1 for name in names])
+        size = min(self.sites_at_once, _NUMBERS_AT_ONCE // (self.samples * len(names)))
+        for chunk in _chunks(len(sites.t), max(size, 1)):
+            factor = np.tile(factors, chunk.stop - chunk.start)
+            yield self._gathered(self.cff_batches(sites.take(chunk), quantities), factor.__mul__)
+
+    def check_table(self, table: Table) -> None:
+        rows = table.rows
+        for target in set(rows["target"].tolist()) - set(self.targets):
+            table.fail(int((rows["target"] == target).argmax()), self._wrong_target(target))
+        unknown = np.isin(rows["observable"], list(set(QUANTITIES) - {*self.quantities, *PARTS}))
+        table.refuse(unknown, "this source does not determine {observable}.")
+        table.refuse(np.isnan(rows["Q2"]) & self.needs_Q2, "`Q2` is empty, but these CFFs depend on it.")
+
+    def prediction_blocks(self, table: Table, errors: Floats | None = None) -> Iterator[Floats]:
+        """[sample, some rows], for all the rows in turn. With `errors`, only as precisely as those need."""
+        self.check_table(table)
+        size = min(_rows_at_once(table, self.sites_at_once), max(1, _NUMBERS_AT_ONCE // self.samples))
+        for chunk in _chunks(len(table), size):
+            unit = None if errors is None else errors[chunk]
+            rows = compile_rows(Expansion(table.take(chunk), self.parts, self.form_factors, unit))
+            values = self._gathered(self.cff_batches(rows.sites, rows.quantities), rows.values)
+            yield values if unit is None else values * unit
+
+    def cffs(self, xB: ArrayLike, t: ArrayLike, Q2: ArrayLike | None = None, target: str | None = None) -> Cffs:
+        """For each CFF part an array [sample, point]. The arguments broadcast, and are flattened."""
+        values = np.hstack(list(self.cff_blocks(self.sites(xB, t, Q2, target), self.quantities)))
+        return Cffs({name: values[:, i :: len(self.quantities)] for i, name in enumerate(self.quantities)})
+
+    def predict(self, table: TableLike) -> Floats:
+        """[sample, row], for a file, a name in the catalogue or a DataFrame."""
+        blocks = list(self.prediction_blocks(read_table(table)))
+        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+
+
+class MeanOf(Source):
+    """One sample: the mean CFFs of another source."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.samples = source, 1
+        self.name, self.quantities, self.targets = source.name, source.quantities, source.targets
+        self.form_factors, self.needs_Q2, self.sites_at_once = source.form_factors, source.needs_Q2, source.sites_at_once
+
+    def cff_batches(self, sites: Sites, quantities: Sequence[str]) -> Iterator[Floats]:
+        totals = [batch.sum(axis=0) for batch in self.source.cff_batches(sites, quantities)]
+        yield np.sum(totals, axis=0, keepdims=True) / self.source.samples
+
+
+def predict_columns(table: TableLike, form_factors: FormFactors = "kelly") -> Floats:
+    """Each row's observable, for the CFFs in the row's own columns. A missing one is zero."""
+    table = read_table(table)
+    parts = [name for name in PARTS if name in table.columns] or ["ImH"]
+    cffs = np.nan_to_num(np.column_stack([table.columns.get(name, np.zeros(len(table))) for name in parts]))
+    values = []
+    for chunk in _chunks(len(table), _rows_at_once(table, 2048)):
+        rows = compile_rows(Expansion(table.take(chunk), parts, form_factors, cffs=cffs[chunk], precision=1e-8))
+        at_sites = np.pad(cffs[chunk][rows.site_row], ((0, 0), (0, len(rows.quantities) - len(parts))))
+        values.append(rows.values(at_sites.reshape(1, -1))[0])
+    return np.concatenate(values)

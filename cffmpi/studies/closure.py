@@ -1,0 +1,156 @@
+"""Closure tests: fit pseudo-data from a known truth many times, and count how often the bands hold it."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from cffmpi import limits
+from cffmpi.arrays import Array, Bools, Floats, Ints
+from cffmpi.cluster.crew import Crew, lead
+from cffmpi.ensemble.sources import SourceLike, open_source
+from cffmpi.ensemble.statistics import summarize
+from cffmpi.ensemble.storage import Piece
+from cffmpi.errors import InputError
+from cffmpi.models.source import MeanOf, Source
+from cffmpi.physics.cffs import PARTS
+from cffmpi.problem.card import CardLike
+from cffmpi.problem.compiled_rows import compile_rows, data_sites
+from cffmpi.problem.draws import Stream
+from cffmpi.problem.fit import Fit, pose, read_data
+from cffmpi.problem.problem import NetworkCffs, Problem
+from cffmpi.problem.terms import Expansion
+from cffmpi.studies import common, probes
+from cffmpi.studies.coverage import coverage
+
+_BAND = ("mean", "std", "low68", "high68")
+
+
+class ClosureJob:
+    """Item e is a whole pseudo-experiment. `fit` holds the truth in place of the measured values.
+
+    Its results are columns: the CFFs [site, quantity], the data's rows, and the rows outside.
+    """
+
+    granule, largest_batch = 1, 256
+
+    def __init__(self, fit: Fit, truth: Source, level: int, replicas: int) -> None:
+        self.problem, self.level, self.replicas = Problem(fit), level, replicas
+        architecture, table = fit.architecture, fit.data.table
+        inside = data_sites(table.rows)
+        beyond = probes.outside(inside)
+        self.sites, moved = probes.joined(inside, beyond), probes.moved_rows(table, beyond)
+        quantities = [name for name in architecture.quantities if name in PARTS or name in truth.quantities]
+        self.cffs = NetworkCffs(architecture, self.sites, quantities)
+        self.moved = None
+        if len(moved):
+            rows = compile_rows(Expansion(moved, architecture.parts, fit.card.model.form_factors))
+            self.moved = rows, NetworkCffs(architecture, rows.sites, rows.quantities)
+
+        true_values = [*truth.cff_blocks(self.sites, quantities), fit.data.values[None], *truth.prediction_blocks(moved)]
+        self.truth = np.hstack(true_values)[0]
+        self.units = np.concatenate([np.ones(len(self.sites.t) * len(quantities)), fit.data.errors, np.ones(len(moved))])
+        self.names = np.concatenate([np.tile(quantities, len(self.sites.t)), ["observables"] * (len(table) + len(moved))])
+        at_data = np.arange(len(self.sites.t)) < len(inside.t)
+        self.at_data = np.concatenate([at_data.repeat(len(quantities)), np.arange(len(table) + len(moved)) < len(table)])
+
+    def _experiment(self, index: int, stop: Bools) -> dict[str, Any]:
+        problem, fit = self.problem, self.problem.fit
+        ids, values = index * self.replicas + np.arange(self.replicas), fit.data.values
+        if self.level:
+            values = fit.data.smeared(values, fit.card.training.seed, Stream.EXPERIMENT, np.array([index]))[0]
+        targets = fit.pseudo_data(ids, values) if self.level == 2 else np.tile(values, (self.replicas, 1))
+        parameters, predictions = common.small_fit(problem, problem.replicas(ids, targets), values, stop)
+        columns = [self.cffs(parameters), predictions]
+        if self.moved:
+            columns.append(self.moved[0].values(self.moved[1](parameters)))
+        summary = summarize(np.hstack(columns))
+        chi2 = fit.data.score(predictions.mean(axis=0, keepdims=True), values).chi2[0]
+        return {name: summary[name].astype(np.float32) for name in _BAND} | {"chi2": chi2, "kept": len(parameters)}
+
+    def run(self, ids: Ints, stop: Bools) -> Piece:
+        results = [self._experiment(int(index), stop) for index in ids]
+        return {"experiments": {"id": ids} | {name: np.array([r[name] for r in results]) for name in results[0]}}
+
+    def _figures(self, work: Mapping[str, Array], columns: Bools | Ints) -> dict[str, Any]:
+        units = self.units[columns]
+        return coverage({name: work[name][:, columns] / units for name in _BAND}, self.truth[columns] / units)
+
+    def conclude(self, work: Mapping[str, Array]) -> dict[str, Any]:
+        varies = (work["std"] > 0).all(axis=0)  # the pion pole has no band
+        regions = {"at_data": self.at_data & varies, "outside": ~self.at_data & varies}
+        found: dict[str, Any] = {
+            "level": self.level,
+            "experiments": len(work["id"]),
+            "replicas": self.replicas,
+            "points": len(self.problem.fit.data.values),
+            "kept_share": float(work["kept"].mean() / self.replicas),
+            "mean_chi2_of_mean": float(work["chi2"].mean()),
+        }
+        for region, chosen in regions.items():
+            names = dict.fromkeys(self.names[chosen].tolist())
+            found[region] = {name: self._figures(work, chosen & (self.names == name)) for name in names}
+        per_site = (self.names != "observables").sum() // len(self.sites.t)
+        found["outside_points"] = [
+            {"cff": str(self.names[i]), "xB": self.sites.xB[i // per_site], "t": self.sites.t[i // per_site]}
+            | {"truth": self.truth[i]}
+            | self._figures(work, np.array([i]))
+            for i in np.flatnonzero(regions["outside"] & (self.names != "observables"))
+        ]
+        edges = np.linspace(-4, 4, 33)
+        found["pulls"] = {"edges": edges.tolist()}
+        for name in found["at_data"]:
+            chosen = regions["at_data"] & (self.names == name)
+            pulls: Floats = (work["mean"][:, chosen] - self.truth[chosen]) / work["std"][:, chosen]
+            found["pulls"][name] = np.histogram(pulls.clip(-4, 4), edges)[0].tolist()
+        return found
+
+
+def closure_job(
+    card: CardLike, truth: SourceLike, level: int, replicas: int, error_scale: float, settings: Mapping[str, Any] | None
+) -> tuple[ClosureJob, Source]:
+    if level not in (0, 1, 2):
+        raise InputError(f"The level of a closure test is 0, 1 or 2, not {level}.")
+    if not 0 < error_scale < np.inf:
+        raise InputError(f"The errors can be scaled only by a positive number, not by {error_scale}.")
+    common.check_small_fit(replicas)
+    resolved, data = read_data(card, settings)
+    source = MeanOf(open_source(truth))
+    source.form_factors = resolved.model.form_factors
+    values = np.hstack(list(source.prediction_blocks(data.table, data.errors * error_scale)))[0]
+    return ClosureJob(pose(resolved, data.with_values(values, error_scale)), source, level, replicas), source
+
+
+def closure(
+    card: CardLike,
+    truth: SourceLike,
+    experiments: int = 100,
+    *,
+    level: int = 2,
+    replicas: int = common.REPLICAS,
+    error_scale: float = 1.0,
+    output: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any] | None:
+    """Coverage, √(bias/variance), pulls and rms errors, at the card's own kinematics and covariance.
+
+    Level 0 fits the truth itself, 1 adds a draw of noise, and 2 smears that into replicas, as a real fit
+    does. An ensemble serves as a truth by its mean CFFs. Under MPI, all ranks but the first get None.
+    """
+
+    def task(crew: Crew) -> dict[str, Any]:
+        if not 1 <= experiments <= limits.EXPERIMENTS:
+            raise InputError(f"The number of experiments must be from 1 to {limits.EXPERIMENTS}, not {experiments}.")
+        job, source = closure_job(card, truth, level, replicas, error_scale, settings)
+        about = {"study": "closure", "truth": source.name, "error_scale": error_scale}
+        identity = {"the truth": common.digest(job.truth), "the level": str(level), "--replicas": str(replicas)}
+
+        def conclude(work: Mapping[str, Array]) -> dict[str, Any]:
+            return about | {"left_out": [p for p in source.parts if p not in job.problem.fit.architecture.parts]} | job.conclude(work)
+
+        return common.run_study(crew, job, "experiments", experiments, identity | job.problem.fit.identity(), conclude, output, overwrite)
+
+    return lead(task, threads)

@@ -1,0 +1,43 @@
+"""A bar at a terminal, and plain lines in a log."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+log = logging.getLogger(__name__)
+_LINE_SECONDS = 10.0
+
+
+@contextmanager
+def _bar(unit: str, done: int, total: int) -> Iterator[Callable[[int], None]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task(unit, total=total, completed=done)
+        yield lambda count: bar.advance(task, count)
+
+
+@contextmanager
+def progress(unit: str, done: int, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with the number of items that were just finished."""
+    if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
+        with _bar(unit, done, total) as advance:
+            yield advance
+        return
+    start, before = time.monotonic(), done
+    due = start + _LINE_SECONDS / 5
+
+    def note(count: int) -> None:
+        nonlocal done, due
+        done, now = done + count, time.monotonic()
+        if count and now > due:
+            rate, due = (done - before) / (now - start), now + _LINE_SECONDS
+            left = timedelta(seconds=round((total - done) / rate))
+            log.info("%d of %d %s, %.4g a second, %s left", done, total, unit, rate, left)
+
+    yield note

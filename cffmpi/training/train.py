@@ -1,0 +1,116 @@
+"""Train an ensemble."""
+
+import logging
+import time
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cffmpi.arrays import Bools, Ints
+from cffmpi.cluster.crew import Crew, lead
+from cffmpi.ensemble import file
+from cffmpi.ensemble.ensemble import Ensemble
+from cffmpi.ensemble.storage import Piece
+from cffmpi.errors import InputError
+from cffmpi.kernels.lanes import lane_count
+from cffmpi.kernels.trainer import HISTORY
+from cffmpi.problem.card import CardLike
+from cffmpi.problem.fit import Fit, read_fit
+from cffmpi.problem.problem import Problem
+from cffmpi.training.checkpoint import checkpointing, differences, folder_of
+from cffmpi.training.run import complete, gaps, share
+
+log = logging.getLogger(__name__)
+CURVES = 8  # replicas whose learning curves are kept
+
+
+class TrainingJob:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.granule = problem, lane_count(np.float32)
+        self.largest_batch = 2**20 // (len(problem.fit.data.values) + problem.chain.plan.parameters)
+
+    def run(self, ids: Ints, stop: Bools) -> Piece:
+        problem, recorded = self.problem, ids[ids < CURVES]
+        trained = problem.train(problem.replicas(ids), stop, len(recorded))
+        score = problem.fit.data.score(problem.predict(trained.parameters))
+        history = dict(zip(HISTORY, trained.history.T, strict=True))
+        weights, powers = np.split(trained.parameters, [problem.fit.architecture.weight_count], axis=1)
+        with np.errstate(over="ignore"):
+            replicas = {"id": ids, "weights": weights, "chi2": np.where(trained.finite, score.chi2, np.nan)}
+            replicas |= {"chi2_by_dataset": score.by_dataset.astype(np.float32)} | ({"powers": powers} if powers.size else {})
+        replicas |= {name: history[name].astype(np.int32) for name in ("best_epoch", "epochs")}
+        replicas |= {name: history[name] for name in ("training_loss", "validation_loss")}
+        return {"replicas": replicas} | ({"curves": {"id": recorded, "loss": trained.curves}} if len(recorded) else {})
+
+
+def earlier_result(output: Path, fit: Fit, ids: range, may_be_complete: bool) -> Ensemble | None:
+    """The ensemble at `output`, if this run may extend it."""
+    if not output.exists():
+        return None
+    cure = "Choose another output with -o, or pass --overwrite to replace it."
+    try:
+        earlier = file.load(output)
+    except InputError:
+        raise InputError(f"{output} already exists. {cure}") from None
+    if changed := differences(earlier.fit.identity(), fit.identity()):
+        raise InputError(f"{output} already exists, and holds another fit: {changed}. {cure}")
+    if earlier.ids[0] < ids.start or earlier.ids[-1] >= ids.stop or not (may_be_complete or gaps(earlier.ids, ids)):
+        raise InputError(
+            f"{output} already exists, with {len(earlier.ids)} replicas of this fit. "
+            f"A larger --replicas extends it. {cure}"
+        )
+    return earlier
+
+
+def train_fit(
+    crew: Crew, fit: Fit, output: Path | None = None, overwrite: bool = False, part: str | None = None, skip_done: bool = False
+) -> Ensemble:
+    """Rank 0's part of `train`."""
+    start, ids, job = time.monotonic(), share(fit.card.training.replicas, part), TrainingJob(Problem(fit))
+    # A folder beside a complete output is that of a run that was killed while it tidied up.
+    may_be_complete = skip_done or bool(output and folder_of(output).exists())
+    with checkpointing(output) as checkpoint:
+        earlier = earlier_result(output, fit, ids, may_be_complete) if output and not overwrite else None
+        checkpoint.resume(fit.identity(), "replicas", ids, len(earlier.ids) if earlier else 0, overwrite)
+        if earlier and len(earlier.ids) == len(ids):
+            log.info("%s is already complete.", output)
+            return earlier
+        ensemble = Ensemble(fit, complete(crew, job, "replicas", ids, checkpoint, [earlier.work] if earlier else []))
+        if not output:
+            return ensemble
+        if time.monotonic() - start > 10:  # then writing the ensemble takes long enough to be killed in
+            checkpoint.save()
+        file.write(ensemble, output, checkpoint.folder)
+        return file.load(output)
+
+
+def train(
+    card: CardLike,
+    output: str | PathLike[str] | None = None,
+    replicas: int | None = None,
+    seed: int | None = None,
+    *,
+    threads: int | None = None,
+    overwrite: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    part: str | None = None,
+    skip_done: bool = False,
+) -> Ensemble | None:
+    """Train the ensemble of a card, which is a path, a preset's name or a dict.
+
+    With an `output`, the run is checkpointed, and the same call resumes or extends it. `settings` change
+    keys of the card, as in {"model.hidden": [20]}. `part="2/8"` trains the second eighth of the replicas.
+    Under an MPI launcher every rank must call this; all but rank 0 get None.
+    """
+    asked = {"training.replicas": replicas, "training.seed": seed}
+    changes = {**(settings or {}), **{key: value for key, value in asked.items() if value is not None}}
+    path = None if output is None else followed(output)
+    return lead(lambda crew: train_fit(crew, read_fit(card, changes), path, overwrite, part, skip_done), threads)
+
+
+def followed(output: str | PathLike[str]) -> Path:
+    """A link to a scratch disk stays a link."""
+    return Path(output).resolve() if Path(output).is_symlink() or not Path(output).name else Path(output)
