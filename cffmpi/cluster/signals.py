@@ -12,7 +12,9 @@ def stop_requests() -> Iterator[list[str]]:
     received: list[str] = []
     # Only the main thread may set handlers.
     numbers = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT) * (threading.current_thread() is threading.main_thread())
-    earlier = {number: signal.signal(number, lambda n, _: received.append(signal.Signals(n).name)) for number in numbers}
+    earlier = {
+        number: signal.signal(number, lambda n, _: received.append(signal.Signals(n).name)) for number in numbers
+    }
     try:
         yield received
     finally:

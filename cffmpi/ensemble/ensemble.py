@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from cffmpi.arrays import Bools, Floats, Ints
 from cffmpi.ensemble import veto
 from cffmpi.ensemble.statistics import Summary, summarize_blocks
-from cffmpi.ensemble.storage import Piece, blocks
+from cffmpi.ensemble.storage import Piece, blocks, join
 from cffmpi.errors import CffmpiError
 from cffmpi.kernels.trainer import TRAINING
 from cffmpi.models.source import Source
@@ -61,9 +61,11 @@ class Ensemble(Source):
         return int(self.kept.sum())
 
     def cff_batches(self, sites: Sites, quantities: Sequence[str]) -> Iterator[Floats]:
-        cffs, replicas, kept = NetworkCffs(self.fit.architecture, sites, quantities), self.work["replicas"], self.kept
+        cffs, replicas, kept = (NetworkCffs(self.fit.architecture, sites, quantities), self.work["replicas"], self.kept)
         for rows in blocks(replicas["weights"], max(16, 2**21 // (len(sites.t) * len(quantities)))):
-            parameters = np.hstack([replicas[name][rows] for name in ("weights", "powers") if name in replicas], dtype=float)
+            parameters = np.hstack(
+                [replicas[name][rows] for name in ("weights", "powers") if name in replicas], dtype=float
+            )
             yield cffs(parameters if kept[rows].all() else parameters[kept[rows]])
 
     @cached_property
@@ -73,7 +75,9 @@ class Ensemble(Source):
     @cached_property
     def data_range(self) -> dict[str, tuple[float, float]]:
         rows = self.fit.data.table.rows
-        values = {name: np.concatenate([rows[name], rows[f"{name}_low"], rows[f"{name}_high"]]) for name in ("xB", "t", "Q2")}
+        values = {
+            name: np.concatenate([rows[name], rows[f"{name}_low"], rows[f"{name}_high"]]) for name in ("xB", "t", "Q2")
+        }
         values["t"] = np.concatenate([values["t"], self.data_sites.t])
         return {name: (float(np.nanmin(v)), float(np.nanmax(v))) for name, v in values.items() if np.isfinite(v).any()}
 
@@ -94,6 +98,12 @@ class Ensemble(Source):
     def score_of_mean(self) -> Score:
         """The mean prediction against the real data."""
         return self.fit.data.score(self.at_data.observables.mean[None])
+
+    def subset(self, ids: range) -> Ensemble:
+        """The replicas with these ids, under the veto of the whole."""
+        part = Ensemble(self.fit, join([self.work], ids), self.name)
+        part.flags = self.flags[(self.ids >= ids.start) & (self.ids < ids.stop)]
+        return part
 
     def pseudo_data(self, ids: ArrayLike) -> Floats:
         """[replica, row]: the smeared data on which these replicas were trained."""

@@ -18,6 +18,7 @@ from cffmpi.ensemble.statistics import Summary
 from cffmpi.errors import InputError
 from cffmpi.measurements.dataset import Dataset
 from cffmpi.measurements.table import Table, blank_rows, filled_columns
+from cffmpi.outputs import check_free, followed
 from cffmpi.problem.architecture import Architecture
 from cffmpi.problem.card import Card
 from cffmpi.problem.data import Data
@@ -99,6 +100,12 @@ def write(ensemble: Ensemble, path: Path, scratch: Path | None = None) -> None:
             _write_summary(file, ensemble)
 
 
+def save(ensemble: Ensemble, path: str | PathLike[str], overwrite: bool = False) -> None:
+    """Write an ensemble that was trained without an output."""
+    check_free(followed(path), overwrite)
+    write(ensemble, followed(path))
+
+
 def _array(dataset: h5py.Dataset) -> Array:
     return dataset.asstr()[:].astype(str) if dataset.dtype.kind == "O" else dataset[:]
 
@@ -115,11 +122,22 @@ def _read_data(file: h5py.File) -> Data:
     for i, about in enumerate(json.loads(file.attrs["datasets"])):
         own, start = slice(start, start + about["rows"]), start + about["rows"]
         places = np.array([f"{about['name']}, row {k + 1}" for k in range(about["rows"])], object)
-        table = Table(about["name"], rows[own], places, filled_columns(rows[own]) | {"binning": columns["binning"][own]})
+        table = Table(
+            about["name"], rows[own], places, filled_columns(rows[own]) | {"binning": columns["binning"][own]}
+        )
         extra = {name: _array(dataset) for name, dataset in file.get(f"correlations/{i}", {}).items()}
-        systematics = dict(zip(extra["source"].tolist(), extra["systematics"].T, strict=True)) if "source" in extra else {}
+        systematics = (
+            dict(zip(extra["source"].tolist(), extra["systematics"].T, strict=True)) if "source" in extra else {}
+        )
         datasets.append(
-            Dataset(table, about["citation"], about["normalizations"], systematics, extra.get("covariance"), about["empty_bins"])
+            Dataset(
+                table,
+                about["citation"],
+                about["normalizations"],
+                systematics,
+                extra.get("covariance"),
+                about["empty_bins"],
+            )
         )
     return Data(datasets)
 

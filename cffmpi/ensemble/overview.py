@@ -50,7 +50,9 @@ def gaussianity(ensemble: Ensemble) -> dict[str, dict[str, float]]:
     observables, cffs = ensemble.at_data
     names = ensemble.fit.data.table.rows["observable"]
     found = {name: _gaussianity(cffs, np.s_[:, i]) for i, name in enumerate(ensemble.quantities)}
-    return found | {name: _gaussianity(observables, names == name) for name in dict.fromkeys(names.tolist()) if name not in found}
+    return found | {
+        name: _gaussianity(observables, names == name) for name in dict.fromkeys(names.tolist()) if name not in found
+    }
 
 
 def overview(ensemble: Ensemble) -> dict[str, Any]:
@@ -89,7 +91,11 @@ def _quality(info: dict[str, Any]) -> str:
     text = f"The mean prediction {judgement}: χ² = {chi2:.1f} for {points} points, or {chi2 / points:.2f} a point."
     tense = [d for d in info["datasets"] if _excess(d["chi2_of_mean"], d["points"]) > 3]
     if tense and len(info["datasets"]) > 1:
-        text += " There is tension with " + ", ".join(f"{d['name']} ({d['chi2_of_mean'] / d['points']:.2f})" for d in tense) + "."
+        text += (
+            " There is tension with "
+            + ", ".join(f"{d['name']} ({d['chi2_of_mean'] / d['points']:.2f})" for d in tense)
+            + "."
+        )
     return text
 
 
@@ -113,7 +119,9 @@ def verdict(ensemble: Ensemble) -> list[str]:
         f"The data cover {ranges}. Beyond that, the bands are extrapolation.",
     ]
     if skewed := [name for name in ensemble.quantities if info["gaussianity"][name]["gaussian_share"] < 0.5]:
-        lines.append(f"At most data points the replicas of {', '.join(skewed)} are not Gaussian: quote the 68% interval.")
+        lines.append(
+            f"At most data points the replicas of {', '.join(skewed)} are not Gaussian: quote the 68% interval."
+        )
     if ensemble.fit.card.allow_overlap:
         lines.append("The card allows the same events to count more than once, which makes errors too small.")
     return lines

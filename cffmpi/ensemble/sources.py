@@ -34,14 +34,18 @@ def open_source(source: SourceLike) -> Source:
     if name.startswith(PREFIX):
         return gepard_model(name.removeprefix(PREFIX))
     if not Path(name).exists() and not Path(name).suffix:
-        raise InputError(f"{name} is neither an ensemble file nor a model. {suggestion(name, [*MODELS, PREFIX + 'KM15'])}")
+        raise InputError(
+            f"{name} is neither an ensemble file nor a model. {suggestion(name, [*MODELS, PREFIX + 'KM15'])}"
+        )
     return load(name)
 
 
 def open_model(model: SourceLike) -> Model:
     source = open_source(model)
     if not isinstance(source, Model):
-        raise InputError(f"{source.name} is an ensemble, and a parametric model is needed. Choose from: {', '.join(MODELS)}.")
+        raise InputError(
+            f"{source.name} is an ensemble, and a parametric model is needed. Choose from: {', '.join(MODELS)}."
+        )
     return source
 
 

@@ -39,7 +39,9 @@ class Summary:
     @property
     def gaussian(self) -> Bools:
         """Whether mean ± σ will do. Enough replicas fail any test, so a small departure passes too."""
-        near = (np.abs(self.skewness) < 0.5) & (np.abs(self.excess_kurtosis) < 1) & (np.abs(self.interval_ratio - 1) < 0.1)
+        near = (
+            (np.abs(self.skewness) < 0.5) & (np.abs(self.excess_kurtosis) < 1) & (np.abs(self.interval_ratio - 1) < 0.1)
+        )
         return (self.normality_p > 0.01) | near
 
 
@@ -77,7 +79,9 @@ def summarize(samples: ArrayLike) -> Summary:
     mean = np.where(values[:, 0] == values[:, -1], values[:, 0], values.mean(axis=1))
     values -= mean[:, None]
     squares = values * values
-    second, third, fourth = (np.einsum("ij,ij->i", *pair) / count for pair in ((values, values), (squares, values), (squares, squares)))
+    second, third, fourth = (
+        np.einsum("ij,ij->i", *pair) / count for pair in ((values, values), (squares, values), (squares, squares))
+    )
     with np.errstate(all="ignore"):  # a constant, or a single sample, has no shape
         variance = second * count / np.float64(count - 1)
         skewness, kurtosis, std = third / second**1.5, fourth / second**2, np.sqrt(variance)

@@ -1,7 +1,6 @@
 """HDF5 files that appear whole or not at all, and arrays that are read from them a block at a time."""
 
 import os
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 
 from cffmpi.arrays import Array, Ints
 from cffmpi.errors import CffmpiError, InputError
+from cffmpi.outputs import replacing
 
 BLOCK_BYTES = 2**23
 
@@ -52,22 +52,6 @@ def reading(path: Path) -> Iterator[tuple[h5py.File, tuple[int, int]]]:
         if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
         raise InputError(f"{path} is no cffmpi ensemble, or it is damaged: {error}") from None
-
-
-@contextmanager
-def replacing(path: Path, scratch: Path | None = None) -> Iterator[Any]:
-    """A binary stream that becomes `path` by one rename. Appending in place would not survive a kill."""
-    temporary = (scratch or path.parent) / f".{uuid.uuid4().hex}.tmp"
-    try:
-        with temporary.open("w+b") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        temporary.replace(path)
-    except OSError as error:
-        raise CffmpiError(f"Cannot write {path}: {error.strerror or error}. What was saved before is whole.") from None
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cffmpi.arrays import Floats, Ints
+from cffmpi.arrays import Bools, Floats, Ints
 from cffmpi.kernels import forms, linear_map, network, residuals
 from cffmpi.kernels.jit import entry_point
 from cffmpi.kernels.lanes import advanced, allocate, load_lanes, registers, store_lanes
@@ -52,14 +52,14 @@ def _observe(table: forms.Forms, cffs: Floats, rows: Floats, work: Floats) -> No
 
 
 def shifted_residuals(
-    shared: residuals.Correlations, predictions: Floats, t0: Floats, targets: Floats
+    shared: residuals.Correlations, predictions: Floats, t0: Floats, targets: Floats, judged: Bools
 ) -> tuple[Floats, Floats]:
-    """Residuals [replica, row] and shifts [replica, source], from three arrays [replica, row]."""
+    """Residuals [replica, row] and shifts [replica, source], from three arrays [replica, row] and the rows `judged`."""
     rows = predictions.shape[1]
     result, shifts = np.empty(predictions.shape), np.empty((len(predictions), shared.sources))
     work = allocate(3 * rows + residuals.scratch_size(shared), np.float64)
     inputs = _dense(predictions), _dense(t0), _dense(targets)
-    _shifted_residuals(shared, inputs, np.full((2, rows), -1, np.int32), result, shifts, work)
+    _shifted_residuals(shared, inputs, np.tile(-judged.astype(np.int32), (2, 1)), result, shifts, work)
     return result, shifts
 
 
@@ -67,7 +67,7 @@ def shifted_residuals(
 def _shifted_residuals(
     shared: residuals.Correlations,
     inputs: tuple[Floats, Floats, Floats],
-    every_lane: Ints,
+    masks: Ints,
     result: Floats,
     shifts: Floats,
     work: Floats,
@@ -77,6 +77,6 @@ def _shifted_residuals(
         for i in range(3):
             load_lanes(work, i * rows, inputs[i], first)
         t0, targets = advanced(memory, rows), advanced(memory, 2 * rows)
-        residuals.forward(shared, memory, t0, targets, every_lane, advanced(memory, 3 * rows))
+        residuals.forward(shared, memory, t0, targets, masks, advanced(memory, 3 * rows))
         store_lanes(work, 0, result, first)
         store_lanes(work, 3 * rows, shifts, first)

@@ -1,4 +1,4 @@
-"""iRprop⁻ (Igel and Hüsken, Neurocomputing 50 (2003) 105), and the pull of weights towards their start."""
+"""iRprop⁻ (Igel and Hüsken, Neurocomputing 50 (2003) 105), and the pull of weights towards their anchors."""
 
 from typing import NamedTuple
 
@@ -11,12 +11,13 @@ SMALLEST_STEP, LARGEST_STEP = 1e-6, 5.0
 
 
 class Rules(NamedTuple):
-    """For each parameter that is trained. Any further ones keep their starting values."""
+    """For each parameter that is trained. Any further ones stay at their anchors."""
 
+    start_factor: Floats  # a parameter starts at its anchor times this
     first_step: Floats
     lower: Floats
     upper: Floats
-    stiffness: Floats  # the loss gains stiffness × (parameter − its start)²; empty for none
+    stiffness: Floats  # the loss gains stiffness × (parameter − its anchor)²; empty for none
 
 
 @inlined

@@ -79,8 +79,8 @@ def apply_bilinear(matrix: Sparse, memory: Pointer, add: bool) -> None:
         if add:
             a, b, c, d = memory[targets[0]], memory[targets[1]], memory[targets[2]], memory[targets[3]]
         for _ in range(scalars(matrix.lengths)[index]):
-            a, b = fma(memory[i[0]] * values[0], memory[i[1]], a), fma(memory[i[2]] * values[1], memory[i[3]], b)
-            c, d = fma(memory[i[4]] * values[2], memory[i[5]], c), fma(memory[i[6]] * values[3], memory[i[7]], d)
+            a, b = (fma(memory[i[0]] * values[0], memory[i[1]], a), fma(memory[i[2]] * values[1], memory[i[3]], b))
+            c, d = (fma(memory[i[4]] * values[2], memory[i[5]], c), fma(memory[i[6]] * values[3], memory[i[7]], d))
             i, values = advanced(i, 8), advanced(values, 4)
         memory[targets[0]], memory[targets[1]], memory[targets[2]], memory[targets[3]] = a, b, c, d
         targets = advanced(targets, 4)

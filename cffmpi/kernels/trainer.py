@@ -8,15 +8,7 @@ import numpy as np
 from cffmpi.arrays import Array, Bools, Floats, Ints
 from cffmpi.kernels import forms, linear_map, network, residuals, rprop
 from cffmpi.kernels.jit import entry_point, inlined
-from cffmpi.kernels.lanes import (
-    advanced,
-    allocate,
-    below,
-    load_lane,
-    registers,
-    select,
-    store_lane,
-)
+from cffmpi.kernels.lanes import advanced, allocate, below, load_lane, registers, select, store_lane
 
 IGNORED, TRAINING, VALIDATION = range(3)  # a row's role in a replica
 
@@ -38,7 +30,7 @@ class Schedule(NamedTuple):
 
 
 class Replicas(NamedTuple):
-    start: Floats  # [replica, parameter]
+    anchors: Floats  # [replica, parameter]
     targets: Floats  # [replica, row]
     roles: Ints  # [replica, row]
 
@@ -87,7 +79,7 @@ def train(chain: Chain, schedule: Schedule, replicas: Replicas, curves: int, sto
         np.empty((count, len(HISTORY)), dtype),
         np.full((curves, schedule.max_epochs + 1, 2), np.nan, dtype),
     )
-    replicas = Replicas(replicas.start.astype(dtype), replicas.targets.astype(dtype), replicas.roles)
+    replicas = Replicas(replicas.anchors.astype(dtype), replicas.targets.astype(dtype), replicas.roles)
     masks, owners = np.zeros((2, rows), np.int32), np.full(work.shape[1], -1)
     _train(chain, schedule, replicas, trained, layout, work, masks, owners, stop)
     if stop[0]:
@@ -96,13 +88,12 @@ def train(chain: Chain, schedule: Schedule, replicas: Replicas, curves: int, sto
 
 
 @inlined
-def _admit(
-    chain: Chain, replicas: Replicas, replica: int, lane: int, at: _Layout, work: Floats, masks: Ints
-) -> None:
+def _admit(chain: Chain, replicas: Replicas, replica: int, lane: int, at: _Layout, work: Floats, masks: Ints) -> None:
     for start in (at.parameters, at.anchors, at.best):
-        load_lane(work, start, lane, replicas.start, replica)
+        load_lane(work, start, lane, replicas.anchors, replica)
     load_lane(work, at.targets, lane, replicas.targets, replica)
     for i in range(len(chain.rules.first_step)):
+        work[at.parameters + i, lane] *= chain.rules.start_factor[i]
         work[at.moves + i, lane] = 0
         work[at.steps + i, lane] = chain.rules.first_step[i]
     for row in range(replicas.roles.shape[1]):
@@ -174,7 +165,7 @@ def _train(
                     store_lane(work, at.state, lane, trained.history, owners[lane])
                     busy &= ~(1 << lane)
                     recorded &= ~(1 << lane)
-                if admitted < len(replicas.start):
+                if admitted < len(replicas.anchors):
                     _admit(chain, replicas, admitted, lane, at, work, masks)
                     owners[lane] = admitted
                     busy |= 1 << lane

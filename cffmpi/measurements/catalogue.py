@@ -1,5 +1,6 @@
 """The world's DVCS tables by name: two that are bundled, and those that the extra `world` installs."""
 
+import logging
 import re
 import tomllib
 from collections import Counter
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from cffmpi.measurements.conversion import KNOWN_COLUMNS
 from cffmpi.measurements.delimited import read_delimited
 from cffmpi.measurements.gepard_format import read_gepard
 from cffmpi.measurements.sheet import Sheet, read_lines
+
+_INSTALL = "cffmpi's extra `world`, which is not installed. Install it with: pip install gepard==0.9.10"
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,16 @@ def is_installed(listing: Listing) -> bool:
     return not listing.gepard or set(listing.gepard) <= _gepard_files().keys()
 
 
+def overview() -> dict[str, list[Any]]:
+    found = listings().values()
+    columns = {
+        key: [getattr(one, key) for one in found] for key in ("name", "experiment", "year", "reference", "description")
+    }
+    if not all(map(is_installed, found)):
+        logging.getLogger(__name__).info("Most of these tables come with %s", _INSTALL)
+    return columns | {"installed": list(map(is_installed, found))}
+
+
 def _add_column(sheet: Sheet, name: str, values: list[str]) -> None:
     sheet.names.append(name)
     sheet.cells.append(np.array(values))
@@ -84,10 +98,7 @@ def read_listing(listing: Listing) -> Sheet:
     if not listing.gepard:
         return read_delimited(read_lines(bundled("data") / f"{listing.name}.csv"), listing.name, KNOWN_COLUMNS)
     if not is_installed(listing):
-        raise InputError(
-            f"{listing.name} comes with cffmpi's extra `world`, which is not installed. "
-            "Install it with: pip install gepard==0.9.10"
-        )
+        raise InputError(f"{listing.name} comes with {_INSTALL}")
     parts = [read_gepard(read_lines(_gepard_files()[id_]), f"{listing.name} (table {id_})") for id_ in listing.gepard]
     cells = [np.concatenate([part.cells[part.names.index(name)] for part in parts]) for name in parts[0].names]
     sheet = Sheet(listing.name, parts[0].names, cells, np.concatenate([p.places for p in parts]), parts[0].settings)

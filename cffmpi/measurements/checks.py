@@ -132,13 +132,15 @@ def _check_cross_section_unit(table: Table, name: str) -> None:
             )
 
 
-def check_measurements(table: Table, needs_errors: bool) -> None:
-    rows, everywhere = table.rows, np.ones(len(table), bool)
-    _require(table, everywhere, "value")
-    if needs_errors:
-        _require(table, everywhere, "stat")
-        table.refuse(rows["stat"] <= 0, "the error `stat` is {stat:g}, and must be positive.")
-        table.refuse(rows["syst"] < 0, "the error `syst` is {syst:g}, and must not be negative.")
+def check_errors(table: Table) -> None:
+    _require(table, np.ones(len(table), bool), "stat")
+    table.refuse(table.rows["stat"] <= 0, "the error `stat` is {stat:g}, and must be positive.")
+    table.refuse(table.rows["syst"] < 0, "the error `syst` is {syst:g}, and must not be negative.")
+
+
+def check_values(table: Table) -> None:
+    rows = table.rows
+    _require(table, np.ones(len(table), bool), "value")
     for name in LEPTOPRODUCTION.keys() & set(rows["observable"].tolist()):
         if not LEPTOPRODUCTION[name].asymmetry:
             _check_cross_section_unit(table, name)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cffmpi import limits
-from cffmpi.arrays import Bools, Floats
+from cffmpi.arrays import Array, Bools, Floats
 from cffmpi.errors import InputError, suggestion
 from cffmpi.measurements import catalogue, checks
 from cffmpi.measurements.conversion import KNOWN_COLUMNS, convert, find_column, value_factors
@@ -21,7 +21,7 @@ from cffmpi.measurements.entry import Cuts, DataEntry
 from cffmpi.measurements.gepard_format import is_gepard, read_gepard
 from cffmpi.measurements.hepdata_format import is_hepdata, read_hepdata
 from cffmpi.measurements.sheet import Sheet, read_lines
-from cffmpi.measurements.table import Table
+from cffmpi.measurements.table import Table, filled_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +41,14 @@ class Dataset:
     systematics: dict[str, Floats] = field(default_factory=dict)  # each row's shift at one σ
     covariance: Floats | None = None  # in place of `stat` and `syst`
     empty_bins: int = 0
+
+    def remarks(self) -> list[str]:
+        """What an export cannot hold in its columns."""
+        found = [self.citation] * bool(self.citation) + [f"{self.empty_bins} empty bins were dropped"] * bool(
+            self.empty_bins
+        )
+        found += [f"to fit it, the card needs normalization = {size:g}" for size in self.normalizations.values()]
+        return [f"{self.table.name}: {remark}" for remark in found]
 
     @property
     def errors(self) -> Floats:
@@ -107,7 +115,9 @@ def _read_covariance(path: Path, factors: Floats, kept: Bools) -> Floats:
     if (np.abs(matrix - matrix.T) > 1e-6 * scale).any():
         raise InputError(f"{path} is not symmetric, so it is no covariance matrix.")
     if not scale.all() or np.linalg.eigvalsh(matrix / scale)[0] < 1e-9:
-        raise InputError(f"{path} is not positive definite. It must be the whole covariance, with the statistical part.")
+        raise InputError(
+            f"{path} is not positive definite. It must be the whole covariance, with the statistical part."
+        )
     return (matrix + matrix.T) / 2
 
 
@@ -120,7 +130,9 @@ def read_dataset(entry: DataEntry, folder: Path = Path(), cuts: Cuts | None = No
     kept = chosen & ~empty
     table = whole.take(kept)
     checks.check_kinematics(table)
-    checks.check_measurements(table, needs_errors=entry.covariance is None)
+    checks.check_values(table)
+    if entry.covariance is None:
+        checks.check_errors(table)
     if empty.any():
         log.info("%s: dropped %d empty bins.", whole.name, empty.sum())
 
@@ -128,7 +140,11 @@ def read_dataset(entry: DataEntry, folder: Path = Path(), cuts: Cuts | None = No
     name = entry.name or (listing.name if listing else Path(entry.table).stem)
     factors = value_factors(whole.rows, entry)
     named = entry.systematics if isinstance(entry.systematics, dict) else {f"{name}: {c}": c for c in entry.systematics}
-    sizes = entry.normalization if isinstance(entry.normalization, dict) else {f"{name}: normalization": entry.normalization}
+    sizes = (
+        entry.normalization
+        if isinstance(entry.normalization, dict)
+        else {f"{name}: normalization": entry.normalization}
+    )
     return Dataset(
         replace(table, name=name),
         listing.citation if listing else "",
@@ -182,7 +198,7 @@ def read_datasets(entries: list[DataEntry], folder: Path, cuts: Cuts, allow_over
     return datasets
 
 
-def read_table(source: TableLike) -> Table:
+def read_rows(source: TableLike) -> Table:
     """Rows to be predicted, from a file, a name in the catalogue or a DataFrame. They need no values."""
     if isinstance(source, Table):
         return source
@@ -200,3 +216,11 @@ def read_table(source: TableLike) -> Table:
         table = table.take(_chosen_rows(table, entry) & ~_is_empty_bin(table))
     checks.check_kinematics(table)
     return table
+
+
+def exported(datasets: list[Dataset]) -> dict[str, Array]:
+    """Columns in our own units and conventions. Of several data sets, only the columns that we know."""
+    if len(datasets) == 1:
+        return datasets[0].table.columns
+    names = np.repeat([dataset.table.name for dataset in datasets], [len(dataset.table) for dataset in datasets])
+    return {"dataset": names} | filled_columns(np.concatenate([dataset.table.rows for dataset in datasets]))

@@ -1,6 +1,7 @@
 """Write tables as CSV that a spreadsheet cannot mistake for formulas."""
 
 import csv
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
@@ -27,7 +28,7 @@ def _cells(values: Array) -> list[str]:
 
 def write_csv(columns: Mapping[str, Any], stream: TextIO, comments: Iterable[str] = ()) -> None:
     writer = csv.writer(stream, lineterminator="\n")
-    for comment in comments:
-        stream.write(f"# {comment}\n")
+    for comment in comments:  # kept to one cell
+        stream.write("# " + re.sub(r"[,;\s]+", " ", comment) + "\n")
     writer.writerow(map(_text, columns))
     writer.writerows(zip(*(_cells(np.asarray(values)) for values in columns.values()), strict=True))

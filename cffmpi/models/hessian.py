@@ -44,7 +44,9 @@ def iterated_covariance(chi2: Callable[[Floats], float], best: Floats, scales: F
     return None
 
 
-def tolerance(by_dataset: Callable[[Floats], Floats], points: Ints, best: Floats, axes: Floats, limits: Floats) -> float:
+def tolerance(
+    by_dataset: Callable[[Floats], Floats], points: Ints, best: Floats, axes: Floats, limits: Floats
+) -> float:
     """T of hep-ph/0201195: the mean distance along ±`axes` at which some data set's χ² grows too much.
 
     Too much is by the ratio of the 68th to the 50th percentile for its number of points. A parameter's

@@ -119,7 +119,9 @@ class ModelFit:
         `lambda model: model.predict(table)`: (Δf)² = T² ∇fᵀ (½ ∂²χ²)⁻¹ ∇f.
         """
         step = 1e-3
-        values = functional(self._at(np.vstack([self.best, self.best + step * self.axes.T, self.best - step * self.axes.T])))
+        values = functional(
+            self._at(np.vstack([self.best, self.best + step * self.axes.T, self.best - step * self.axes.T]))
+        )
         above, below = np.split(values[1:], 2)
         return values[0], tolerance * np.linalg.norm(above - below, axis=0) / (2 * step)
 
@@ -147,15 +149,24 @@ class ModelFit:
             raise CffmpiError("The fit converged on no replica.")
         return self._at(np.array(found))
 
-    def info(self) -> dict[str, Any]:
+    def _replica_errors(self, count: int) -> dict[str, Any]:
+        """Half the 68% interval, since a parameter that the data bound on one side only has a long tail."""
+        values = np.array([[member[name] for name in self.problem.free] for member in self.replicas(count).members])
+        low, high = np.percentile(values, [15.87, 84.13], axis=0)
+        return {"converged": len(values), "errors": self.problem.named((high - low) / 2)}
+
+    def info(self, tolerance: float = 1.0, replicas: int = 0) -> dict[str, Any]:
+        """What `cffmpi fit-model --json` prints. The errors are at `tolerance`, whatever T the data allow."""
         by_dataset = self.problem.score(self.best, None).by_dataset[0].tolist()
         found = {"model": self.problem.model.name, "converged": self.converged, "chi2": self.chi2, "dof": self.dof}
         found |= {"chi2_by_dataset": dict(zip(self.problem.data.names, by_dataset, strict=True))}
         if not self.converged:
             return found | {"failure": self.failure, "parameters": self.parameters, "errors": None, "tolerance": None}
+        found |= {"replicas": self._replica_errors(replicas)} if replicas else {}
         return found | {
             "parameters": self.parameters,
-            "errors": self.errors,
+            "errors": {name: tolerance * error for name, error in self.errors.items()},
+            "errors_at_tolerance": tolerance,
             "tolerance": self.tolerance,
             "hessian": np.linalg.inv(self.axes @ self.axes.T).tolist(),
             "eigenvalues": (np.linalg.norm(self.axes, axis=0) ** -2).tolist(),

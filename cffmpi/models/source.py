@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cffmpi import limits
-from cffmpi.arrays import Bools, Floats
+from cffmpi.arrays import Array, Bools, Floats
 from cffmpi.errors import InputError, suggestion
-from cffmpi.measurements.dataset import read_table
 from cffmpi.measurements.table import BINNED, Table
 from cffmpi.physics.cffs import CROSSOVER, PARTS, QUANTITIES, split_flavour
 from cffmpi.physics.form_factors import FormFactors
 from cffmpi.problem.compiled_rows import Sites, compile_rows
+from cffmpi.problem.fit import read_table
 from cffmpi.problem.terms import Expansion
 
 if TYPE_CHECKING:
@@ -65,6 +65,14 @@ class Source(ABC):
     def parts(self) -> list[str]:
         return [name for name in self.quantities if name in PARTS]
 
+    def has(self, quantity: str) -> bool:
+        return quantity.replace(CROSSOVER, "ImH") in self.quantities
+
+    def extrapolated_rows(self, rows: Array) -> Bools:
+        """For a bin, whether any of it is."""
+        corners = ([rows[name + side] for name in ("xB", "t", "Q2")] for side in ("", "_low", "_high"))
+        return np.any([self.extrapolated(*corner) for corner in corners], axis=0)
+
     def extrapolated(self, xB: Floats, t: Floats, Q2: Floats) -> Bools:
         return np.zeros(len(xB), bool)
 
@@ -111,11 +119,11 @@ class Source(ABC):
 
     def cff_blocks(self, sites: Sites, names: Sequence[str]) -> Iterator[Floats]:
         """[sample, some sites × name], for all the sites in turn."""
-        crossovers = [name.replace("ImH", CROSSOVER) for name in self.quantities if split_flavour(name)[0] == "ImH"]
-        for name in set(names) - {*self.quantities, *crossovers, *PARTS}:
-            raise InputError(f"{self.name} has no '{name}'. {suggestion(name, self.quantities + crossovers)}")
+        for name in names:
+            if not self.has(name) and name not in PARTS:
+                raise InputError(f"{self.name} has no '{name}'. {suggestion(name, [*self.quantities, CROSSOVER])}")
         quantities = [name.replace(CROSSOVER, "ImH") for name in names]
-        factors = np.array([1 / np.pi if name in crossovers else 1 for name in names])
+        factors = np.array([1 / np.pi if CROSSOVER in name else 1 for name in names])
         size = min(self.sites_at_once, _NUMBERS_AT_ONCE // (self.samples * len(names)))
         for chunk in _chunks(len(sites.t), max(size, 1)):
             factor = np.tile(factors, chunk.stop - chunk.start)
@@ -156,7 +164,11 @@ class MeanOf(Source):
     def __init__(self, source: Source) -> None:
         self.source, self.samples = source, 1
         self.name, self.quantities, self.targets = source.name, source.quantities, source.targets
-        self.form_factors, self.needs_Q2, self.sites_at_once = source.form_factors, source.needs_Q2, source.sites_at_once
+        self.form_factors, self.needs_Q2, self.sites_at_once = (
+            source.form_factors,
+            source.needs_Q2,
+            source.sites_at_once,
+        )
 
     def cff_batches(self, sites: Sites, quantities: Sequence[str]) -> Iterator[Floats]:
         totals = [batch.sum(axis=0) for batch in self.source.cff_batches(sites, quantities)]

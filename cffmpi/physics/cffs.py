@@ -30,11 +30,7 @@ FLAVOURS = ("u", "d")
 SQUARED_CHARGES = {"p": {"u": 4 / 9, "d": 1 / 9}, "n": {"u": 1 / 9, "d": 4 / 9}}
 
 # What a row of a table can constrain directly.
-QUANTITIES = (
-    *PARTS,
-    SUBTRACTION,
-    *(f"{name}_{flavour}" for name in (*PARTS, SUBTRACTION) for flavour in FLAVOURS),
-)
+QUANTITIES = (*PARTS, SUBTRACTION, *(f"{name}_{flavour}" for name in (*PARTS, SUBTRACTION) for flavour in FLAVOURS))
 
 
 def split_flavour(quantity: str) -> tuple[str, str]:

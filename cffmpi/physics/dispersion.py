@@ -1,7 +1,7 @@
 """Dispersion relations at fixed t, as quadrature rules.
 
-    Re H = (1/π) PV ∫₀¹ dx 2x/(ξ² − x²) Im H − C(t),    Re E likewise with + C(t),
-    Re H̃ = (1/π) PV ∫₀¹ dx 2ξ/(ξ² − x²) Im H̃,          with Im F taken at xB = 2x/(1 + x).
+Re H = (1/π) PV ∫₀¹ dx 2x/(ξ² − x²) Im H − C(t),    Re E likewise with + C(t),
+Re H̃ = (1/π) PV ∫₀¹ dx 2ξ/(ξ² − x²) Im H̃,          with Im F taken at xB = 2x/(1 + x).
 """
 
 from typing import NamedTuple

@@ -34,8 +34,9 @@ class NetworkLayout:
 
 
 class Prior(NamedTuple):
-    spread: Floats  # of each weight's normal start
-    lowest: Floats  # of each power's uniform start
+    spread: Floats  # of each weight's normal anchor
+    start_factor: Floats  # of each weight
+    lowest: Floats  # of each power's uniform anchor
     highest: Floats
 
 
@@ -85,7 +86,7 @@ class Architecture:
         return logarithms[:, : len(network.powers)] / np.log(2)
 
     def prior(self, model: Model) -> Prior:
-        spreads = []
+        spreads, factors = [], []
         for network in self.networks:
             for i, (rows, columns) in enumerate(network.layers):
                 weight, bias = recipe.INNER_WEIGHT / np.sqrt(max(rows - 1, 1)), recipe.FIRST_BIAS
@@ -96,8 +97,10 @@ class Architecture:
                 if model.scaling == "none":
                     weight = bias = 1.0
                 spreads += [weight * (model.roughness if i == 0 else 1)] * ((rows - 1) * columns) + [bias] * columns
+                shrunk = i == len(network.hidden) and model.scaling != "none"
+                factors += [recipe.LAST_START if shrunk else 1.0] * (rows * columns)
         ranges = np.concatenate([np.reshape(network.powers, (-1, 2)) for network in self.networks])
-        return Prior(np.array(spreads), ranges[:, 0], ranges[:, 1])
+        return Prior(np.array(spreads), np.array(factors), ranges[:, 0], ranges[:, 1])
 
 
 def _rounded(value: Any) -> float:
@@ -153,13 +156,18 @@ def design(model: Model, rows: Array) -> Architecture:
     for name in centres if standard else ():
         values = rows[name] if name == "t" else np.log(rows[name])
         values = values[np.isfinite(values)] if np.isfinite(values).any() else np.array([-0.3])
-        centres[name], widths[name] = _rounded(values.mean()), _rounded(max(values.std(), recipe.SMALLEST_WIDTH[name]))
+        centres[name], widths[name] = (
+            _rounded(values.mean()),
+            _rounded(max(values.std(), recipe.SMALLEST_WIDTH[name])),
+        )
     x0, t0 = (_rounded(np.exp(centres["xB"])), centres["t"]) if standard else (0.5, 0.0)
 
     def layout(flavour: str, inputs: list[str], hidden: list[int], outputs: list[str]) -> NetworkLayout:
         # A flavour's CFF enters the proton's with 4/9 or 1/9.
         default = [recipe.amplitude(name, x0, t0) * (2 if flavour else 1) if standard else 1 for name in outputs]
-        amplitudes = [_rounded(_setting(model, "amplitude", name) or size) for name, size in zip(outputs, default, strict=True)]
+        amplitudes = [
+            _rounded(_setting(model, "amplitude", name) or size) for name, size in zip(outputs, default, strict=True)
+        ]
         powers = [[_power_range(model, key, name) for name in outputs] for key in POWERS]
         return NetworkLayout(flavour, inputs, hidden, outputs, amplitudes, powers if np.any(powers) else [])
 
@@ -172,4 +180,6 @@ def design(model: Model, rows: Array) -> Architecture:
             networks.append(layout(flavour, inputs, [_SUBTRACTION_WIDTH], [SUBTRACTION]))
     logarithmic = ["xB", "Q2"] if standard else []
     targets = ["p", "n"] if model.flavours else targets
-    return Architecture(networks, logarithmic, centres, widths, x0, t0, parts, model.dispersion, model.pion_pole, targets)
+    return Architecture(
+        networks, logarithmic, centres, widths, x0, t0, parts, model.dispersion, model.pion_pole, targets
+    )

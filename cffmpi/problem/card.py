@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import tomli_w
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from cffmpi import limits
@@ -49,7 +50,6 @@ class Model(Section):
     inputs: Annotated[list[Literal["xB", "t", "Q2"]], AfterValidator(_each_once)] = ["xB", "t"]
     hidden: Annotated[list[Annotated[int, Field(ge=1, le=limits.WIDTH)]], Field(max_length=limits.LAYERS)] = [24]
     dispersion: bool = False
-    dispersion_refinement: Annotated[float, Field(ge=1, le=3)] = 1.0
     pion_pole: bool = False
     flavours: bool = False
     form_factors: FormFactors = "kelly"
@@ -86,6 +86,13 @@ class Card(Section):
             raise ValueError('`model.dispersion` needs "xB" among `model.inputs`')
         return self
 
+    def as_toml(self) -> str:
+        """With the defaults of [model] and [training] written out."""
+        content = self.model_dump(exclude_defaults=True) | self.model_dump(
+            include={"model", "training"}, exclude_none=True
+        )
+        return tomli_w.dumps(content)
+
     def changed(self, settings: Mapping[str, Any]) -> "Card":
         return _validated(self.model_dump(exclude_unset=True), settings, "the card")
 
@@ -113,6 +120,12 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
     return parsed
 
 
+def run_settings(replicas: int | None, seed: int | None) -> dict[str, int]:
+    return {
+        key: value for key, value in (("training.replicas", replicas), ("training.seed", seed)) if value is not None
+    }
+
+
 def _assign(content: dict[str, Any], key: str, value: Any) -> None:
     """`data.2.binning` is the second [[data]]'s key."""
     *path, last = key.split(".")
@@ -132,7 +145,7 @@ def _explain(failure: ValidationError, content: Any) -> str:
     error = max(failure.errors(), key=lambda error: (error["type"] == "value_error", "_type" not in error["type"]))
     key = []
     for step in error["loc"]:
-        if isinstance(content, dict) and step in content or isinstance(content, list) and isinstance(step, int):
+        if (isinstance(content, dict) and step in content) or (isinstance(content, list) and isinstance(step, int)):
             content = content[step]
             key.append(str(step + 1) if isinstance(step, int) else step)
     place = f"`{'.'.join(key)}`: " if key else ""

@@ -112,7 +112,12 @@ def compile_rows(expansion: Expansion) -> CompiledRows:
     # Rows that bring their own CFFs share no site.
     first, site = distinct(flat.xB, flat.Q2, flat.t, neutron, flat.row * (expansion.cffs is not None))
     order = np.argsort(site, kind="stable")
-    site, row, is_denominator, size = site[order], flat.row[order], flat.is_denominator[order], flat.square_size[order]
+    site, row, is_denominator, size = (
+        site[order],
+        flat.row[order],
+        flat.is_denominator[order],
+        flat.square_size[order],
+    )
     count, cffs = len(quantities), len(first) * len(quantities)
     constant, linear = flat.polynomial[order, 0], flat.polynomial[order, 1 : 1 + count]
 

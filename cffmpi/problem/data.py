@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cffmpi import limits
-from cffmpi.arrays import Floats, Ints
+from cffmpi.arrays import Bools, Floats, Ints
 from cffmpi.errors import InputError
 from cffmpi.kernels import evaluate
 from cffmpi.kernels.residuals import GROUP, Correlations
@@ -119,15 +119,18 @@ class Data:
                 own[:, rows] += common[:, source, None] * (shifts + size * centre[..., rows] / self.errors[rows])
         return centre + own * self.errors
 
-    def score(self, predictions: Floats, values: Floats | None = None, t0: Floats | None = None) -> Score:
-        """Compare predictions [sample, row] with the data, or with other `values`.
+    def score(
+        self, predictions: Floats, values: Floats | None = None, t0: Floats | None = None, judged: Bools | None = None
+    ) -> Score:
+        """Compare predictions [sample, row] with the data, or with other `values`, on all rows or those `judged`.
 
         Normalisation errors scale with `t0`, which is the prediction itself unless given.
         """
         scaled = predictions / self.errors
         targets = np.broadcast_to((self.values if values is None else values) / self.errors, scaled.shape)
         reference = scaled if t0 is None else np.broadcast_to(t0 / self.errors, scaled.shape)
-        pulls, shifts = evaluate.shifted_residuals(self._plain_correlations, scaled, reference, targets)
+        judged = np.ones(len(self.values), bool) if judged is None else judged
+        pulls, shifts = evaluate.shifted_residuals(self._plain_correlations, scaled, reference, targets, judged)
         with np.errstate(all="ignore"):  # a replica that overflows is flagged by its χ²
             return Score(pulls, shifts, np.add.reduceat(pulls**2, [rows.start for rows in self.slices], axis=1))
 
@@ -136,7 +139,11 @@ class Data:
         changed = []
         for dataset, own in zip(self.datasets, self.slices, strict=True):
             rows = dataset.table.rows.copy()
-            rows["value"], rows["stat"], rows["syst"] = values[own], rows["stat"] * error_scale, rows["syst"] * error_scale
+            rows["value"], rows["stat"], rows["syst"] = (
+                values[own],
+                rows["stat"] * error_scale,
+                rows["syst"] * error_scale,
+            )
             changed.append(
                 replace(
                     dataset,

@@ -1,23 +1,31 @@
 """A fit as it is posed: the card, its data and its networks; and each replica's share of the randomness."""
 
+from __future__ import annotations
+
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cffmpi.arrays import Floats, Ints
 from cffmpi.errors import InputError
 from cffmpi.kernels.trainer import TRAINING, VALIDATION
-from cffmpi.measurements.dataset import read_datasets
+from cffmpi.measurements.dataset import exported, read_datasets, read_rows
+from cffmpi.measurements.table import Table
 from cffmpi.physics.cffs import QUANTITIES
 from cffmpi.problem import draws
 from cffmpi.problem.architecture import Architecture, Prior, design
 from cffmpi.problem.card import Card, CardLike, read_card
 from cffmpi.problem.data import Data
 from cffmpi.problem.draws import Stream
+from cffmpi.problem.presets import PRESETS
+
+if TYPE_CHECKING:
+    from cffmpi.measurements.dataset import TableLike
 
 
 @dataclass(frozen=True)
@@ -47,9 +55,9 @@ class Fit:
             roles[lots <= np.sort(lots)[:, self.validation_rows - 1, None]] = VALIDATION
         return roles
 
-    def starts(self, ids: Ints) -> Floats:
+    def anchors(self, ids: Ints) -> Floats:
         """[replica, parameter]: the weights, then the prefactors' powers."""
-        seed, (spread, lowest, highest) = self.card.training.seed, self.prior
+        seed, (spread, _, lowest, highest) = self.card.training.seed, self.prior
         weights = spread * draws.normal(seed, Stream.WEIGHTS, ids, len(spread))
         powers = lowest + (highest - lowest) * draws.uniform(seed, Stream.POWERS, ids, len(lowest))
         return np.concatenate([weights, powers], axis=1)
@@ -86,3 +94,15 @@ def read_data(source: CardLike, settings: Mapping[str, Any] | None = None) -> tu
 
 def read_fit(source: CardLike, settings: Mapping[str, Any] | None = None) -> Fit:
     return pose(*read_data(source, settings))
+
+
+def is_card(name: str) -> bool:
+    return name in PRESETS or name.endswith(".toml")
+
+
+def read_table(source: TableLike) -> Table:
+    """Rows to be predicted: a file, a name in the catalogue, a DataFrame, or all the data of a card."""
+    if isinstance(source, str | PathLike) and is_card(str(source)):
+        data = read_data(source)[1]
+        return replace(data.table, columns=exported(data.datasets))
+    return read_rows(source)

@@ -17,16 +17,17 @@ from cffmpi.problem.compiled_rows import CompiledRows, Sites, compile_rows
 from cffmpi.problem.data import Data
 from cffmpi.problem.fit import Fit
 from cffmpi.problem.terms import Expansion
-from cffmpi.problem.wiring import wire
+from cffmpi.problem.wiring import EXACT, TRAINING_GRIDS, Grid, wire
 
 FIRST_STEP = 0.1  # of a parameter's starting spread
+GRID_ERROR = 0.02  # the rms error that the dispersive grid may cause in training, in units of the data's errors
 
 
 class NetworkCffs:
     """The CFFs [replica, site × quantity] of any replicas, in float64."""
 
-    def __init__(self, architecture: Architecture, sites: Sites, quantities: Sequence[str]) -> None:
-        networks, linear = wire(architecture, sites, quantities)
+    def __init__(self, architecture: Architecture, sites: Sites, quantities: Sequence[str], grid: Grid = EXACT) -> None:
+        networks, linear = wire(architecture, sites, quantities, grid)
         self._arrays = network.plan(networks, gradients=False), linear_map.pack(linear), len(linear.constant)
 
     def __call__(self, parameters: Floats) -> Floats:
@@ -59,15 +60,16 @@ def _cast(piece: Any, dtype: DTypeLike) -> Any:
 
 
 def _rules(fit: Fit) -> rprop.Rules:
-    (spread, lowest, highest), training = fit.prior, fit.card.training
+    (spread, start_factor, lowest, highest), training = fit.prior, fit.card.training
     unbounded = np.full(len(spread), np.inf)
     lower, upper = -unbounded, unbounded
     if training.fit_powers:
         # A uniform range counts as its standard deviation. The bounds hold a fixed power still.
         spread = np.concatenate([spread, np.where(highest > lowest, highest - lowest, 1) / np.sqrt(12)])
+        start_factor = np.concatenate([start_factor, np.ones(len(lowest))])
         lower, upper = np.concatenate([lower, lowest]), np.concatenate([upper, highest])
     stiffness = training.anchor / spread**2 if training.anchor else np.zeros(0)
-    return rprop.Rules(FIRST_STEP * spread, lower, upper, stiffness)
+    return rprop.Rules(start_factor, FIRST_STEP * spread, lower, upper, stiffness)
 
 
 def _refuse_unconstrained(fit: Fit, rows: CompiledRows) -> None:
@@ -91,16 +93,27 @@ class Problem:
         self.fit = fit
         self.rows = compile_data(fit.data, fit.architecture.parts, model.form_factors)
         _refuse_unconstrained(fit, self.rows)
-        wiring = wire(fit.architecture, self.rows.sites, self.rows.quantities, model.dispersion_refinement)
-        self.chain = assemble(fit.data, self.rows, *wiring, _rules(fit), dtype)
         self.schedule = trainer.Schedule(training.max_epochs, training.patience, fit.validation_rows > 0)
-        self.cffs = NetworkCffs(fit.architecture, self.rows.sites, self.rows.quantities)
+        where = fit.architecture, self.rows.sites, self.rows.quantities
+        self.cffs = NetworkCffs(*where)
+        # A trained network is rougher than any model, so pilot replicas choose the coarsest grid that will do.
+        for grid in TRAINING_GRIDS:
+            self.grid = grid
+            self.chain = assemble(fit.data, self.rows, *wire(*where, self.grid), _rules(fit), dtype)
+            if not model.dispersion or not self.grid_error() > GRID_ERROR:
+                break
+
+    def grid_error(self) -> float:
+        """How far the training grid moves the rows of trained networks: the rms, in units of their errors."""
+        pilots = self.train(self.replicas(np.arange(8)), np.zeros(1, bool)).parameters
+        coarse = NetworkCffs(self.fit.architecture, self.rows.sites, self.rows.quantities, self.grid)
+        return float(np.sqrt(np.mean((self.rows.values(coarse(pilots)) - self.rows.values(self.cffs(pilots))) ** 2)))
 
     def replicas(self, ids: Ints, targets: Floats | None = None) -> trainer.Replicas:
-        """Their starts, splits and `targets`, which are their own pseudo-data unless given."""
+        """Their anchors, splits and `targets`, which are their own pseudo-data unless given."""
         targets = self.fit.pseudo_data(ids) if targets is None else targets
         scaled = targets / self.fit.data.errors - self.rows.constant
-        return trainer.Replicas(self.fit.starts(ids), scaled, self.fit.roles(ids))
+        return trainer.Replicas(self.fit.anchors(ids), scaled, self.fit.roles(ids))
 
     def train(self, replicas: trainer.Replicas, stop: Bools, curves: int = 0) -> trainer.Trained:
         return trainer.train(self.chain, self.schedule, replicas, curves, stop)

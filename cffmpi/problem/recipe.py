@@ -8,10 +8,12 @@ from cffmpi.physics.dispersion import RELATIONS
 
 # Standard deviations of the starting weights, for standardised inputs.
 FIRST_WEIGHT = 0.7
-FIRST_BIAS = 1.0
+FIRST_BIAS = 2.0  # wide, so that some neurons turn only beyond the data
 INNER_WEIGHT = 3.0  # over √(inputs to the layer)
 LAST_WEIGHT = 2.0  # likewise
 LAST_BIAS = 0.5
+# Asymmetries have a second solution at large |H|. A network that starts near zero finds the first.
+LAST_START = 0.1
 
 # The least width by which an input is divided, so that data in a narrow range do not make networks rough.
 SMALLEST_WIDTH = {"xB": 0.5, "t": 0.15, "Q2": 1.0}
@@ -25,7 +27,11 @@ def amplitude(output: str, xB: float, t: float) -> float:
     if output == SUBTRACTION:
         return 4.0 / (1 - t)
     part = PARTS[output]
-    return float(generous_size(xB, t)) * _STRUCTURE_SIZES[part.structure] * (_HELICITY_FLIP_SIZE if part.helicity_set else 1)
+    return (
+        float(generous_size(xB, t))
+        * _STRUCTURE_SIZES[part.structure]
+        * (_HELICITY_FLIP_SIZE if part.helicity_set else 1)
+    )
 
 
 def small_x_power(output: str, dispersion: bool) -> list[float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,16 @@ from cffmpi.physics.cffs import SQUARED_CHARGES, SUBTRACTION, split_flavour
 from cffmpi.problem.architecture import Architecture, NetworkLayout
 from cffmpi.problem.compiled_rows import Sites, distinct
 
-# In training, the dispersion integrals share a grid: this step in x, times a few values of t and Q².
-_TRAINING_STEP = 0.4
-_DEGREES = {1: 9, 2: 5}  # of the interpolation, by its number of variables
+
+class Grid(NamedTuple):
+    """The nodes of the dispersion integrals: a rule in x, along each of a few lines of fixed t and Q²."""
+
+    step: float
+    degrees: tuple[int, int] | None  # of the interpolation between lines, in t alone and in t and Q²
+
+
+EXACT = Grid(dispersion.FINE_STEP, None)  # a line through every site
+TRAINING_GRIDS = (Grid(0.3, (8, 5)), Grid(0.26, (11, 8)), Grid(0.22, (16, 12)), Grid(0.16, None))
 
 
 class MapBuilder:
@@ -42,17 +50,17 @@ class MapBuilder:
         return Description(self.constant.ravel(), Entries(results, outputs[:, None], values), self._blocks)
 
 
-def _interpolation(points: Floats, refinement: float) -> tuple[Ints, Floats]:
+def _interpolation(points: Floats, degree: int) -> tuple[Ints, Floats] | None:
     """A few of `points` [point, variable], and the weights [point, few] that interpolate from them.
 
     They are approximate Fekete points (Sommariva and Vianello, Comput. Math. Appl. 57 (2009) 1324).
+    None if all the points are few already.
     """
-    from scipy.linalg import qr
-
-    degree = round(_DEGREES[points.shape[1]] * refinement)
     orders = [order for order in product(range(degree + 1), repeat=points.shape[1]) if sum(order) <= degree]
     if len(points) <= len(orders):
-        return np.arange(len(points)), np.eye(len(points))
+        return None
+    from scipy.linalg import qr
+
     unit = 2 * (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-12) - 1
     basis = np.cos(np.arccos(unit.clip(-1, 1))[:, None, :] * np.array(orders)).prod(axis=2)
     left, sizes, _ = np.linalg.svd(basis, full_matrices=False)
@@ -75,18 +83,16 @@ class _Nodes:
         self.kinematics = {name: values[first] for name, values in self.at_sites.items()}
         self.grid_start = len(first)
 
-    def add_grid(self, refinement: float | None) -> None:
+    def add_grid(self, grid: Grid) -> None:
         t, Q2 = self.at_sites["t"], self.at_sites["Q2"]
         lines, self.line_of_site = distinct(t, Q2)
-        step = _TRAINING_STEP / refinement if refinement else dispersion.FINE_STEP
-        self.rule, self.mixing = dispersion.Rule(self.at_sites["xB"], step), None
-        if refinement:
-            variables = np.column_stack([t, np.log(Q2)][: 1 + ("Q2" in self.layout.inputs)])
-            chosen, weights = _interpolation(variables[lines], refinement)
-            lines, self.mixing = lines[chosen], weights[self.line_of_site]
+        self.rule, self.mixing = dispersion.Rule(self.at_sites["xB"], grid.step), None
+        variables = np.column_stack([t, np.log(Q2)][: 1 + ("Q2" in self.layout.inputs)])[lines]
+        if few := grid.degrees and _interpolation(variables, grid.degrees[variables.shape[1] - 1]):
+            lines, self.mixing = lines[few[0]], few[1][self.line_of_site]
         count = len(self.rule.x)
-        grid = {"xB": np.tile(self.rule.xB, len(lines)), "t": t[lines].repeat(count), "Q2": Q2[lines].repeat(count)}
-        self.kinematics = {name: np.concatenate([values, grid[name]]) for name, values in self.kinematics.items()}
+        added = {"xB": np.tile(self.rule.xB, len(lines)), "t": t[lines].repeat(count), "Q2": Q2[lines].repeat(count)}
+        self.kinematics = {name: np.concatenate([values, added[name]]) for name, values in self.kinematics.items()}
 
     def _output(self, name: str, node: Ints | int) -> tuple[Ints, float]:
         index = self.layout.outputs.index(name)
@@ -118,9 +124,9 @@ def _share(network_flavour: str, asked_flavour: str, sites: Sites) -> Floats:
 
 
 def wire(
-    architecture: Architecture, sites: Sites, quantities: Sequence[str], refinement: float | None = None
+    architecture: Architecture, sites: Sites, quantities: Sequence[str], grid: Grid = EXACT
 ) -> tuple[list[Network], Description]:
-    """With a `refinement`, dispersion integrals use the coarse, shared grid that training can afford."""
+    """The networks at their nodes, and the map from their outputs to CFFs [site, quantity]."""
     asked = [split_flavour(quantity) for quantity in quantities]
     derived = {name for name in dispersion.RELATIONS if architecture.dispersion and name in architecture.parts}
     integrated = {dispersion.RELATIONS[name].imaginary for name, _ in asked if name in derived}
@@ -129,7 +135,7 @@ def wire(
     for layout in architecture.networks:
         nodes = _Nodes(layout, first_output, sites, centre)
         if integrated & set(layout.outputs):
-            nodes.add_grid(refinement)
+            nodes.add_grid(grid)
         for quantity, (name, flavour) in enumerate(asked):
             factor = _share(layout.flavour, flavour, sites)
             nodes.add_value(builder, quantity, name, factor)

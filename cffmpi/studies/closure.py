@@ -48,12 +48,22 @@ class ClosureJob:
             rows = compile_rows(Expansion(moved, architecture.parts, fit.card.model.form_factors))
             self.moved = rows, NetworkCffs(architecture, rows.sites, rows.quantities)
 
-        true_values = [*truth.cff_blocks(self.sites, quantities), fit.data.values[None], *truth.prediction_blocks(moved)]
+        true_values = [
+            *truth.cff_blocks(self.sites, quantities),
+            fit.data.values[None],
+            *truth.prediction_blocks(moved),
+        ]
         self.truth = np.hstack(true_values)[0]
-        self.units = np.concatenate([np.ones(len(self.sites.t) * len(quantities)), fit.data.errors, np.ones(len(moved))])
-        self.names = np.concatenate([np.tile(quantities, len(self.sites.t)), ["observables"] * (len(table) + len(moved))])
+        self.units = np.concatenate(
+            [np.ones(len(self.sites.t) * len(quantities)), fit.data.errors, np.ones(len(moved))]
+        )
+        self.names = np.concatenate(
+            [np.tile(quantities, len(self.sites.t)), ["observables"] * (len(table) + len(moved))]
+        )
         at_data = np.arange(len(self.sites.t)) < len(inside.t)
-        self.at_data = np.concatenate([at_data.repeat(len(quantities)), np.arange(len(table) + len(moved)) < len(table)])
+        self.at_data = np.concatenate(
+            [at_data.repeat(len(quantities)), np.arange(len(table) + len(moved)) < len(table)]
+        )
 
     def _experiment(self, index: int, stop: Bools) -> dict[str, Any]:
         problem, fit = self.problem, self.problem.fit
@@ -70,8 +80,7 @@ class ClosureJob:
         return {name: summary[name].astype(np.float32) for name in _BAND} | {"chi2": chi2, "kept": len(parameters)}
 
     def run(self, ids: Ints, stop: Bools) -> Piece:
-        results = [self._experiment(int(index), stop) for index in ids]
-        return {"experiments": {"id": ids} | {name: np.array([r[name] for r in results]) for name in results[0]}}
+        return common.piece_of("experiments", ids, [self._experiment(int(index), stop) for index in ids])
 
     def _figures(self, work: Mapping[str, Array], columns: Bools | Ints) -> dict[str, Any]:
         units = self.units[columns]
@@ -108,8 +117,16 @@ class ClosureJob:
 
 
 def closure_job(
-    card: CardLike, truth: SourceLike, level: int, replicas: int, error_scale: float, settings: Mapping[str, Any] | None
+    card: CardLike,
+    truth: SourceLike,
+    experiments: int,
+    level: int,
+    replicas: int,
+    error_scale: float,
+    settings: Mapping[str, Any] | None,
 ) -> tuple[ClosureJob, Source]:
+    if not 1 <= experiments <= limits.EXPERIMENTS:
+        raise InputError(f"The number of experiments must be from 1 to {limits.EXPERIMENTS}, not {experiments}.")
     if level not in (0, 1, 2):
         raise InputError(f"The level of a closure test is 0, 1 or 2, not {level}.")
     if not 0 < error_scale < np.inf:
@@ -142,15 +159,19 @@ def closure(
     """
 
     def task(crew: Crew) -> dict[str, Any]:
-        if not 1 <= experiments <= limits.EXPERIMENTS:
-            raise InputError(f"The number of experiments must be from 1 to {limits.EXPERIMENTS}, not {experiments}.")
-        job, source = closure_job(card, truth, level, replicas, error_scale, settings)
+        job, source = closure_job(card, truth, experiments, level, replicas, error_scale, settings)
         about = {"study": "closure", "truth": source.name, "error_scale": error_scale}
         identity = {"the truth": common.digest(job.truth), "the level": str(level), "--replicas": str(replicas)}
 
         def conclude(work: Mapping[str, Array]) -> dict[str, Any]:
-            return about | {"left_out": [p for p in source.parts if p not in job.problem.fit.architecture.parts]} | job.conclude(work)
+            return (
+                about
+                | {"left_out": [p for p in source.parts if p not in job.problem.fit.architecture.parts]}
+                | job.conclude(work)
+            )
 
-        return common.run_study(crew, job, "experiments", experiments, identity | job.problem.fit.identity(), conclude, output, overwrite)
+        return common.run_study(
+            crew, job, "experiments", experiments, identity | job.problem.fit.identity(), conclude, output, overwrite
+        )
 
     return lead(task, threads)

@@ -1,7 +1,6 @@
 """What the studies share: many small fits, each reduced at once to a few numbers."""
 
 import hashlib
-import json
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -9,25 +8,25 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cffmpi.arrays import Array, Bools, Floats
+from cffmpi.arrays import Array, Bools, Floats, Ints
 from cffmpi.cluster.crew import Crew
 from cffmpi.cluster.workers import Job
 from cffmpi.ensemble import storage, veto
 from cffmpi.errors import CffmpiError, InputError
 from cffmpi.kernels.trainer import Replicas
+from cffmpi.outputs import as_json, check_free, followed, replacing
 from cffmpi.problem.problem import Problem
 from cffmpi.training.checkpoint import Identity, checkpointing
 from cffmpi.training.run import complete
-from cffmpi.training.train import followed
 
 REPLICAS = 96  # of each small fit, unless asked
 LARGEST_FIT = 10_000  # replicas: a small fit is held in memory whole
 Result = TypeVar("Result", bound=Mapping[str, Any])
 
 
-def check_small_fit(replicas: int) -> None:
-    if not 2 <= replicas <= LARGEST_FIT:
-        raise InputError(f"Each fit of a study has 2 to {LARGEST_FIT} replicas, not {replicas}.")
+def check_small_fit(replicas: int, fewest: int = 2) -> None:
+    if not fewest <= replicas <= LARGEST_FIT:
+        raise InputError(f"Each fit of a study has {fewest} to {LARGEST_FIT} replicas, not {replicas}.")
 
 
 def small_fit(
@@ -36,22 +35,19 @@ def small_fit(
     """The parameters and predictions of the replicas that pass the veto against `values`, or its `judged` rows."""
     trained = problem.train(replicas, stop)
     predictions = problem.predict(trained.parameters)
-    compared = predictions if judged is None else np.where(judged, predictions, values)
-    chi2 = np.where(trained.finite, problem.fit.data.score(compared, values).chi2, np.nan)
+    chi2 = np.where(trained.finite, problem.fit.data.score(predictions, values, judged=judged).chi2, np.nan)
     kept = veto.flags(chi2, problem.fit.card.training.veto) == veto.KEPT
     if kept.sum() < 2:
         raise CffmpiError("Nearly every replica of a fit turned non-finite. Check the data's errors and the card.")
     return trained.parameters[kept], predictions[kept]
 
 
+def piece_of(unit: str, ids: Ints, results: list[dict[str, Any]]) -> storage.Piece:
+    return {unit: {"id": ids} | {name: np.array([result[name] for result in results]) for name in results[0]}}
+
+
 def digest(*arrays: Floats) -> str:
     return hashlib.sha256(np.concatenate(arrays, axis=None).astype("<f4").tobytes()).hexdigest()[:12]
-
-
-def as_json(content: Any) -> str:
-    """Strict JSON, in which a number that is not finite is null."""
-    loose = json.dumps(content, default=lambda value: value.tolist())
-    return json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2, ensure_ascii=False) + "\n"
 
 
 def run_study(
@@ -67,12 +63,12 @@ def run_study(
     """With an `output`, the work is checkpointed beside it, and the conclusion is written to it as JSON."""
     path: Path | None = None if output is None else followed(output)
     with checkpointing(path) as checkpoint:
-        if path and path.exists() and not overwrite:
-            raise InputError(f"{path} already exists. Choose another output with -o, or pass --overwrite to replace it.")
+        if path:
+            check_free(path, overwrite)
         checkpoint.resume(identity, unit, range(count), 0, overwrite)
         work = complete(crew, job, unit, range(count), checkpoint, [])[unit]
         result = conclude({name: array[:] for name, array in work.items()})
         if path:
-            with storage.replacing(path, checkpoint.folder) as stream:
+            with replacing(path, checkpoint.folder) as stream:
                 stream.write(as_json(result).encode())
         return result

@@ -16,6 +16,7 @@ import numpy as np
 from cffmpi.ensemble import storage
 from cffmpi.ensemble.storage import Piece
 from cffmpi.errors import InputError
+from cffmpi.outputs import replacing
 
 _SAVE_SECONDS = 2.0
 _SAVE_BYTES = 2**25
@@ -41,6 +42,21 @@ def _manifest(folder: Path) -> dict[str, Any] | None:
 
 def _saved(folder: Path) -> list[Piece]:
     return [storage.read_piece(path) for path in sorted(folder.glob("piece-*.h5"))]
+
+
+def _other_work(folder: Path, identity: Identity) -> str:
+    """How the pieces in `folder`, if there are any, differ from those of this job."""
+    return (
+        differences((_manifest(folder) or {}).get("identity", {}), identity) if any(folder.glob("piece-*.h5")) else ""
+    )
+
+
+def check_resumable(output: Path, identity: Identity) -> None:
+    if changed := _other_work(folder_of(output), identity):
+        raise InputError(
+            f"The unfinished run aimed at {output} is of another fit: {changed}. "
+            "Restore those to resume, choose another output, or pass --overwrite to discard it."
+        )
 
 
 def ids_of(pieces: list[Piece], group: str) -> Any:
@@ -74,17 +90,12 @@ class Checkpoint:
         """Take up the pieces of an earlier run of the same job. `inherited` items need no piece."""
         if not self.folder:
             return
-        manifest, pieces = _manifest(self.folder), list(self.folder.glob("piece-*.h5"))
-        if changed := pieces and differences(manifest["identity"] if manifest else {}, identity):
-            if not overwrite:
-                raise InputError(
-                    f"{self.folder} holds unfinished work of another fit: {changed}. "
-                    "Restore those to resume, choose another output, or pass --overwrite to discard it."
-                )
-            for path in pieces:
-                path.unlink()
+        if not overwrite:
+            check_resumable(self.folder.with_suffix(""), identity)
+        elif _other_work(self.folder, identity):
+            _clear(self.folder, "piece-*.h5")
         content = {"identity": identity, "unit": unit, "ids": [ids.start, ids.stop], "inherited": inherited}
-        with storage.replacing(self.folder / "run.json") as stream:
+        with replacing(self.folder / "run.json") as stream:
             stream.write(json.dumps(content).encode())
         self._saved = _saved(self.folder)
 
@@ -115,8 +126,8 @@ def _locked(output: Path) -> Iterator[Path]:
     """The system drops the lock of a process that dies, so a killed run blocks nothing."""
     folder = folder_of(output)
     try:
-        if output.is_dir():
-            raise IsADirectoryError(errno.EISDIR, "it is a folder")
+        if output.exists() and not output.is_file():
+            raise OSError(errno.EINVAL, "it is not a plain file")
         folder.mkdir(exist_ok=True)
         lock = (folder / "lock").open("a")
     except OSError as error:

@@ -7,9 +7,9 @@ from cffmpi.ensemble import file
 from cffmpi.ensemble.ensemble import Ensemble
 from cffmpi.ensemble.storage import join
 from cffmpi.errors import InputError
+from cffmpi.outputs import check_free, followed
 from cffmpi.training.checkpoint import checkpointing, differences, progress
 from cffmpi.training.run import gaps
-from cffmpi.training.train import followed
 
 
 def _listed(stretches: list[range]) -> str:
@@ -18,7 +18,10 @@ def _listed(stretches: list[range]) -> str:
 
 
 def merge(
-    parts: Sequence[str | PathLike[str]], output: str | PathLike[str], overwrite: bool = False, allow_missing: bool = False
+    parts: Sequence[str | PathLike[str]],
+    output: str | PathLike[str],
+    overwrite: bool = False,
+    allow_missing: bool = False,
 ) -> Ensemble:
     """Each replica counts once. The veto and the statistics are those of the whole."""
     if not parts:
@@ -35,7 +38,8 @@ def merge(
             "Run their parts, or pass --allow-missing."
         )
     with checkpointing(output) as checkpoint:
-        if not overwrite and (output.exists() or progress(output)):
-            raise InputError(f"{output} already exists, or is under way. Choose another output, or pass --overwrite.")
+        check_free(output, overwrite)
+        if not overwrite and progress(output):
+            raise InputError(f"An unfinished run is aimed at {output}. Choose another output, or pass --overwrite.")
         file.write(whole, output, checkpoint.folder)
         return file.load(output)

@@ -17,7 +17,8 @@ from cffmpi.ensemble.storage import Piece
 from cffmpi.errors import InputError
 from cffmpi.kernels.lanes import lane_count
 from cffmpi.kernels.trainer import HISTORY
-from cffmpi.problem.card import CardLike
+from cffmpi.outputs import OVERWRITE_CURE, followed, holds_something
+from cffmpi.problem.card import CardLike, run_settings
 from cffmpi.problem.fit import Fit, read_fit
 from cffmpi.problem.problem import Problem
 from cffmpi.training.checkpoint import checkpointing, differences, folder_of
@@ -40,7 +41,9 @@ class TrainingJob:
         weights, powers = np.split(trained.parameters, [problem.fit.architecture.weight_count], axis=1)
         with np.errstate(over="ignore"):
             replicas = {"id": ids, "weights": weights, "chi2": np.where(trained.finite, score.chi2, np.nan)}
-            replicas |= {"chi2_by_dataset": score.by_dataset.astype(np.float32)} | ({"powers": powers} if powers.size else {})
+            replicas |= {"chi2_by_dataset": score.by_dataset.astype(np.float32)} | (
+                {"powers": powers} if powers.size else {}
+            )
         replicas |= {name: history[name].astype(np.int32) for name in ("best_epoch", "epochs")}
         replicas |= {name: history[name] for name in ("training_loss", "validation_loss")}
         return {"replicas": replicas} | ({"curves": {"id": recorded, "loss": trained.curves}} if len(recorded) else {})
@@ -48,25 +51,29 @@ class TrainingJob:
 
 def earlier_result(output: Path, fit: Fit, ids: range, may_be_complete: bool) -> Ensemble | None:
     """The ensemble at `output`, if this run may extend it."""
-    if not output.exists():
+    if not holds_something(output):
         return None
-    cure = "Choose another output with -o, or pass --overwrite to replace it."
     try:
         earlier = file.load(output)
     except InputError:
-        raise InputError(f"{output} already exists. {cure}") from None
+        raise InputError(f"{output} already exists. {OVERWRITE_CURE}") from None
     if changed := differences(earlier.fit.identity(), fit.identity()):
-        raise InputError(f"{output} already exists, and holds another fit: {changed}. {cure}")
+        raise InputError(f"{output} already exists, and holds another fit: {changed}. {OVERWRITE_CURE}")
     if earlier.ids[0] < ids.start or earlier.ids[-1] >= ids.stop or not (may_be_complete or gaps(earlier.ids, ids)):
         raise InputError(
             f"{output} already exists, with {len(earlier.ids)} replicas of this fit. "
-            f"A larger --replicas extends it. {cure}"
+            f"A larger --replicas extends it. {OVERWRITE_CURE}"
         )
     return earlier
 
 
 def train_fit(
-    crew: Crew, fit: Fit, output: Path | None = None, overwrite: bool = False, part: str | None = None, skip_done: bool = False
+    crew: Crew,
+    fit: Fit,
+    output: Path | None = None,
+    overwrite: bool = False,
+    part: str | None = None,
+    skip_done: bool = False,
 ) -> Ensemble:
     """Rank 0's part of `train`."""
     start, ids, job = time.monotonic(), share(fit.card.training.replicas, part), TrainingJob(Problem(fit))
@@ -105,12 +112,6 @@ def train(
     keys of the card, as in {"model.hidden": [20]}. `part="2/8"` trains the second eighth of the replicas.
     Under an MPI launcher every rank must call this; all but rank 0 get None.
     """
-    asked = {"training.replicas": replicas, "training.seed": seed}
-    changes = {**(settings or {}), **{key: value for key, value in asked.items() if value is not None}}
+    changes = {**(settings or {}), **run_settings(replicas, seed)}
     path = None if output is None else followed(output)
     return lead(lambda crew: train_fit(crew, read_fit(card, changes), path, overwrite, part, skip_done), threads)
-
-
-def followed(output: str | PathLike[str]) -> Path:
-    """A link to a scratch disk stays a link."""
-    return Path(output).resolve() if Path(output).is_symlink() or not Path(output).name else Path(output)

@@ -1,0 +1,3 @@
+from cffmpi.cli import main
+
+main()

@@ -1,0 +1,49 @@
+"""The commands that show what can be fitted."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cffmpi.cli import options
+from cffmpi.cli.output import check_outputs, write_figure, write_table
+from cffmpi.errors import InputError, suggestion
+from cffmpi.problem.presets import PRESETS
+
+
+def card(preset: Annotated[str, Argument(metavar="PRESET", help=", ".join(PRESETS))] = "hermes") -> None:
+    """Print a preset's card, to start your own from."""
+    if preset not in PRESETS:
+        raise InputError(f"There is no preset '{preset}'. {suggestion(preset, PRESETS)}")
+    print(PRESETS[preset].read_text("utf-8"), end="")
+
+
+def data(
+    table: Annotated[str | None, Argument(metavar="[TABLE]", help="A name from the list, a file or a card.")] = None,
+    binning: Annotated[str | None, Option(help="Another binning than the default, or `all`.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw the table into this .pdf, .png or .svg instead.")] = None,
+    output: options.Csv = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """List the catalogue; or show, export or plot a table as cffmpi reads it."""
+    from cffmpi.measurements import catalogue, dataset
+    from cffmpi.measurements.entry import DataEntry
+    from cffmpi.problem.fit import is_card, read_data
+
+    check_outputs(overwrite, output, plot)
+    if table is None:
+        if plot:
+            raise InputError("Name the table to plot. `cffmpi data` lists them.")
+        write_table(catalogue.overview(), output)
+        return
+    found = (
+        read_data(table)[1].datasets
+        if is_card(table)
+        else [dataset.read_dataset(DataEntry(table=table, binning=binning))]
+    )
+    if plot:
+        from cffmpi.report import table_figure
+
+        write_figure(table_figure(*found), plot)
+    if output or not plot:
+        write_table(dataset.exported(found), output, [line for one in found for line in one.remarks()])

@@ -1,0 +1,65 @@
+"""Where results go: to a file, or to standard output."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Iterable, Mapping
+from io import BytesIO, StringIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cffmpi.outputs import check_free, write_whole
+from cffmpi.tables import TextTable
+
+if TYPE_CHECKING:
+    from cffmpi.report.page import Page
+    from cffmpi.report.style import Figure
+
+log = logging.getLogger(__name__)
+
+
+def check_outputs(overwrite: bool, *paths: Path | None) -> None:
+    for path in filter(None, paths):
+        check_free(path, overwrite)
+
+
+def write_table(columns: Mapping[str, Any], path: Path | None, comments: Iterable[str] = ()) -> None:
+    from cffmpi.measurements.export import write_csv
+
+    if path:
+        text = StringIO()
+        write_csv(columns, text, comments)
+        write_whole(path, text.getvalue().encode())
+    elif sys.stdout.isatty():
+        values = (column.tolist() if hasattr(column, "tolist") else column for column in columns.values())
+        print(*comments, TextTable(list(columns), list(zip(*values, strict=True))), sep="\n")
+    else:
+        write_csv(columns, sys.stdout, comments)
+
+
+def write_figure(figure: Figure, path: Path) -> None:
+    from cffmpi.errors import InputError
+
+    image, kind = BytesIO(), path.suffix[1:].lower()
+    if kind not in ("pdf", "png", "svg"):
+        raise InputError(f"Cannot tell the format of {path}. End its name in .pdf, .png or .svg.")
+    figure.savefig(image, format=kind, dpi=130)
+    write_whole(path, image.getvalue())
+
+
+def write_page(page: Page, path: Path, figures: Path | None = None, overwrite: bool = False) -> None:
+    """With `figures`, each figure also goes into that folder as a PDF."""
+    files = {}
+    if figures:
+        figures.mkdir(exist_ok=True, parents=True)
+        files = {figures / name: figure for name, figure in page.figures(".pdf").items()}
+        check_outputs(overwrite, *files)
+    write_whole(path, page.html().encode())
+    for file, figure in files.items():
+        write_figure(figure, file)
+    log.info("Wrote %s%s.", path, f", and {len(files)} figures in {figures}" if files else "")
+
+
+def show(*blocks: object) -> None:
+    print(*blocks, sep="\n\n")

@@ -1,0 +1,96 @@
+"""The commands that read a result."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import cffmpi
+from cffmpi.cli import options
+from cffmpi.cli.output import check_outputs, show, write_page, write_table
+from cffmpi.outputs import as_json, followed
+
+File = Annotated[Path, Argument(metavar="FILE", help="An ensemble file.")]
+_FEW_POINTS = 60
+
+
+def info(
+    file: File,
+    json: options.Json = False,
+    points: Annotated[bool, Option("--points", help="List every data point's statistics, even of many.")] = False,
+) -> None:
+    """Summarise an ensemble, or say how far an unfinished run is."""
+    from cffmpi.ensemble import info_tables
+    from cffmpi.ensemble.overview import verdict
+    from cffmpi.training.checkpoint import progress
+
+    run = progress(followed(file))
+    status = (
+        run and f"Unfinished: {run['done']} of {run['requested']} {run['unit']} are saved. The same command resumes."
+    )
+    if run and not file.exists():
+        print(as_json(run).rstrip() if json else status)
+        return
+    ensemble = cffmpi.load(file)
+    found = ensemble.info()
+    if json:
+        print(as_json(found | ({"unfinished_run": run} if run else {})), end="")
+        return
+    tables = [info_tables.chi2_by_dataset(found), *[info_tables.shifts(found)] * bool(found["shifts"])]
+    tables += [info_tables.replica_chi2(found), info_tables.gaussianity(found)]
+    more = info_tables.at_data(ensemble) if points or found["points"] <= _FEW_POINTS else ["--points lists each point."]
+    show(*[status] * bool(run), "\n".join(verdict(ensemble)), *tables, *more)
+
+
+def cffs(
+    source: options.Source,
+    xB: Annotated[str, Option("--xB", help="Such as 0.05,0.1; or 0.05:0.3:6 for six values.")],
+    t: Annotated[str, Option("--t", help="In GeV², negative.")],
+    Q2: Annotated[str | None, Option("--Q2", help="In GeV², for a source that depends on it.")] = None,
+    cff: Annotated[str | None, Option(metavar="NAMES", help="Only these. `crossover` is the GPD Im H/π.")] = None,
+    target: Annotated[str | None, Option(metavar="p|n", help="For an ensemble with flavours.")] = None,
+    output: options.Csv = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Print the CFFs on a grid."""
+    from cffmpi.ensemble.sources import cff_band, cff_columns
+
+    check_outputs(overwrite, output)
+    opened = cffmpi.open_source(source)
+    sites, names = opened.sites(*options.grid(xB, t, Q2), target), options.names(cff) or opened.quantities
+    outside = opened.extrapolated(sites.xB, sites.t, sites.Q2)[:, None]
+    write_table(cff_columns(sites, names, **cff_band(opened, sites, names), extrapolated=outside), output)
+
+
+def predict(
+    source: options.Source,
+    table: Annotated[str, Argument(metavar="TABLE", help="A file, a name from `cffmpi data`, or a card.")],
+    output: options.Csv = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Predict a table's rows. The source `columns` takes the CFFs from the table itself."""
+    from cffmpi.ensemble.sources import gaussian_band, prediction_band, prediction_columns
+
+    check_outputs(overwrite, output)
+    opened, rows = None if source == "columns" else cffmpi.open_source(source), cffmpi.read_table(table)
+    if opened:
+        results = prediction_band(opened, rows) | {"extrapolated": opened.extrapolated_rows(rows.rows)}
+    else:
+        results = gaussian_band(cffmpi.predict_columns(rows))
+    write_table(prediction_columns(rows, **results), output)
+
+
+def report(
+    file: File,
+    output: Annotated[Path | None, Option("--output", "-o", help="Default: the file's name with .html.")] = None,
+    local: Annotated[Path | None, Option(help="A table from `cffmpi local`, to lay over the bands.")] = None,
+    figures: Annotated[Path | None, Option(metavar="FOLDER", help="Also save each figure here as a PDF.")] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write an ensemble's report as one HTML page."""
+    ensemble, output = cffmpi.load(file), output or file.with_suffix(".html")
+    check_outputs(overwrite, output)
+    from cffmpi.report import ensemble_page
+    from cffmpi.studies.local import read_local_fits
+
+    write_page(ensemble_page(ensemble, read_local_fits(local) if local else None), output, figures, overwrite)

@@ -1,0 +1,82 @@
+"""The tables that `cffmpi info` prints and the report shows."""
+
+from typing import Any
+
+from cffmpi.ensemble.ensemble import Ensemble
+from cffmpi.tables import TextTable
+
+
+def chi2_by_dataset(info: dict[str, Any]) -> TextTable:
+    rows = [
+        (
+            d["name"],
+            d["points"],
+            d["chi2_of_mean"],
+            d["chi2_of_mean"] / d["points"],
+            d["mean_replica_chi2"] / d["points"],
+            d["citation"],
+        )
+        for d in info["datasets"]
+    ]
+    if info["shifts"]:
+        rows.append(("penalty of the shifts", None, info["penalty"], None, None, ""))
+    rows.append(("all", info["points"], info["chi2_of_mean"], info["chi2_of_mean"] / info["points"], None, ""))
+    return TextTable(("Data set", "Points", "χ² of mean", "χ²/N", "Replicas' χ²/N", "Source"), rows)
+
+
+def shifts(info: dict[str, Any]) -> TextTable:
+    return TextTable(("Correlated error", "Fitted shift [σ]"), list(info["shifts"].items()))
+
+
+def replica_chi2(info: dict[str, Any]) -> TextTable:
+    *levels, share = info["replica_chi2"].values()
+    header = (
+        "χ² by replica",
+        "lowest",
+        "16%",
+        "median",
+        "84%",
+        "highest",
+        f"below {info['points']}",
+        "median best epoch",
+    )
+    return TextTable(header, [(f"{info['kept']} kept", *levels, f"{share:.0%}", round(info["median_best_epoch"]))])
+
+
+_CHECKS = {
+    "skewness": "Skewness",
+    "excess_kurtosis": "Excess kurtosis",
+    "normality_p": "Normality p",
+    "interval_ratio": "68%/σ",
+}
+
+
+def gaussianity(info: dict[str, Any]) -> TextTable:
+    rows = [
+        (name, *(found[key] for key in (*_CHECKS, "gaussian_share"))) for name, found in info["gaussianity"].items()
+    ]
+    return TextTable(("Median at the data", *_CHECKS.values(), "Share Gaussian"), rows)
+
+
+def at_data(ensemble: Ensemble) -> tuple[TextTable, TextTable]:
+    """Every point's statistics: of the CFFs, and of the observables."""
+    (observables, cffs), sites, rows = ensemble.at_data, ensemble.data_sites, ensemble.fit.data.table.rows
+    keys = {"mean": "Mean", "variance": "Variance", "std": "σ"} | _CHECKS
+    by_cff, by_row = ([summary[key] for key in keys] for summary in (cffs, observables))
+    of_cffs = [
+        (name, sites.xB[i], sites.t[i], sites.Q2[i], *(values[i, j] for values in by_cff))
+        for j, name in enumerate(ensemble.quantities)
+        for i in range(len(sites.t))
+    ]
+    of_rows = [
+        (
+            f"{row['observable']} {row['harmonic']}",
+            *(row[k] for k in ("xB", "t", "Q2", "phi", "value")),
+            *(v[i] for v in by_row),
+        )
+        for i, row in enumerate(rows)
+    ]
+    return (
+        TextTable(("CFF", "xB", "t", "Q2", *keys.values()), of_cffs),
+        TextTable(("Observable", "xB", "t", "Q2", "φ", "Data", *keys.values()), of_rows),
+    )

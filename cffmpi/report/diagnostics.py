@@ -1,0 +1,149 @@
+"""Figures of how the training went, and of the shape of the ensemble."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+
+from cffmpi.ensemble import veto
+from cffmpi.ensemble.ensemble import Ensemble
+from cffmpi.ensemble.statistics import summarize_blocks
+from cffmpi.errors import InputError
+from cffmpi.report import style
+from cffmpi.report.cff_figures import thinned, typical_point
+from cffmpi.report.style import Figure
+
+
+def chi2_figure(ensemble: Ensemble) -> Figure:
+    """The replicas' χ² on the real data, and the pulls of the mean prediction."""
+    figure, (left, right) = style.panels(2, size=(4.6, 3.0))
+    chi2, pulls = ensemble.chi2[np.isfinite(ensemble.chi2)], ensemble.score_of_mean.pulls[0]
+    limit, top = veto.chi2_limit(chi2, ensemble.fit.card.training.veto), veto.chi2_limit(chi2, 8)
+    left.hist(np.minimum(chi2, top), 40, color=style.COLOURS[0], histtype="stepfilled")
+    left.set(xlabel="χ² on the real data" + " (last bin: all beyond)" * bool(chi2.max() > top), ylabel="replicas")
+    entries = {"mean prediction": left.axvline(ensemble.score_of_mean.chi2[0], color="black", linestyle=":")}
+    if limit < min(top, chi2.max()):
+        entries["veto"] = left.axvline(limit, color=style.COLOURS[1], linestyle="--")
+    edges = np.linspace(-4.5, 4.5, 37 if len(pulls) > 200 else 19)
+    right.hist(pulls.clip(-4.5, 4.5), edges, color=style.COLOURS[0], histtype="stepfilled")
+    x = np.linspace(-4.5, 4.5, 200)
+    (entries["unit Gaussian"],) = right.plot(
+        x, len(pulls) * np.diff(edges)[0] * np.exp(-x * x / 2) / np.sqrt(2 * np.pi), "k"
+    )
+    right.set(xlabel="pull: (fit − data)/error", ylabel="rows")
+    style.legend(figure, dict(entries))
+    return figure
+
+
+def learning_figure(ensemble: Ensemble, replicas: int = 3) -> Figure:
+    """Training and validation error against epoch, for the first few replicas."""
+    if "curves" not in ensemble.work:
+        raise InputError(f"{ensemble.name} has no learning curves: only the first part of a fit keeps them.")
+    ids, losses = (ensemble.work["curves"][name][:replicas] for name in ("id", "loss"))
+    held_out, best = ensemble.fit.validation_rows, ensemble.column("best_epoch")
+    samples = {"training": len(ensemble.fit.data.values) - held_out} | ({"validation": held_out} if held_out else {})
+    figure, axes = style.panels(len(ids))
+    entries = {}
+    for ax, id_, loss in zip(axes, ids, losses, strict=True):
+        for i, (name, rows) in enumerate(samples.items()):
+            (entries[name],) = ax.plot(
+                np.arange(len(loss)) + 1, loss[:, i] / rows, color=style.COLOURS[i], linestyle=style.DASHES[i]
+            )
+        entries["weights kept"] = ax.axvline(best[np.searchsorted(ensemble.ids, id_)] + 1, color="black", linestyle=":")
+        ax.set(yscale="log", xlabel="epoch + 1", ylabel="χ² a point, on pseudo-data")
+        style.log_x(ax)
+        style.plain_log_ticks(ax.yaxis)
+        style.title(ax, f"replica {id_}")
+    style.legend(figure, dict(entries))
+    return figure
+
+
+def gaussianity_figure(ensemble: Ensemble, names: Sequence[str] | None = None) -> Figure:
+    """Over (xB, t): half the 68% interval against σ, with dots where the replicas are not Gaussian."""
+    names = names or ensemble.parts
+    data = ensemble.data_sites
+    low, high = np.nanmin(data.xB), np.nanmax(data.xB)
+    xB, t = np.meshgrid(
+        np.geomspace(low / 8, min(2.5 * high, (2 + high) / 3), 18), np.linspace(0, 2 * data.t.min() - 0.05, 12)
+    )
+    sites = ensemble.sites(xB, t, typical_point(data)["Q2"])
+    summary = summarize_blocks(thinned(ensemble).cff_blocks(sites, names), (*xB.shape, len(names)))
+    figure, axes = style.panels(len(names), 4 if len(names) > 6 else 3, below=0.75)
+    for i, (ax, name) in enumerate(zip(axes, names, strict=True)):
+        mesh = ax.pcolormesh(
+            xB, -t, summary.interval_ratio[..., i], cmap="cividis", vmin=0.4, vmax=1.1, shading="nearest"
+        )
+        failed = ~summary.gaussian[..., i] & (summary.std[..., i] > 0)
+        (dots,) = ax.plot(
+            xB[failed], -t[failed], "o", markersize=2.5, color="white", markeredgecolor="black", markeredgewidth=0.4
+        )
+        box = Rectangle((low, -data.t.max()), high - low, np.ptp(data.t), fill=False, edgecolor="black", linewidth=1.5)
+        ax.add_patch(box)
+        ax.set(xlabel=style.AXES["xB"], ylabel=style.AXES["t"], xlim=(xB.min(), xB.max()))
+        style.log_x(ax)
+        style.title(ax, style.cff_label(name))
+    height = figure.get_figheight()
+    bar = figure.add_axes((0.3, 0.5 / height, 0.4, 0.14 / height))
+    figure.colorbar(
+        mesh, bar, orientation="horizontal", extend="both", label="half the 68% interval / σ  (1 for a Gaussian)"
+    )
+    style.legend(figure, {"range of the data": box, "not Gaussian": dots})
+    return figure
+
+
+def correlation_figure(ensemble: Ensemble, **point: float) -> Figure:
+    """Correlations between the CFFs at one point, by default the middle of the data."""
+    point = typical_point(ensemble.data_sites) | point
+    cffs = thinned(ensemble).cffs(point["xB"], point["t"], point["Q2"])
+    cffs = {name: values[:, 0] for name, values in cffs.items() if np.ptp(values) > 0}
+    if not cffs:
+        raise InputError("Correlations need at least two replicas that differ.")
+    matrix, labels = np.atleast_2d(np.corrcoef(list(cffs.values()))), list(map(style.cff_label, cffs))
+    side = 2.6 + 0.42 * len(cffs)
+    figure = Figure(figsize=(side + 1.2, side), layout="constrained")
+    axes = figure.add_subplot()
+    figure.colorbar(axes.imshow(matrix, cmap="PuOr", vmin=-1, vmax=1), label="correlation", shrink=0.8)
+    axes.set_xticks(range(len(labels)), labels, rotation=90)
+    axes.set_yticks(range(len(labels)), labels)
+    for (i, j), value in np.ndenumerate(matrix) if len(labels) <= 12 else ():
+        axes.text(
+            j, i, f"{value:.2f}", ha="center", va="center", fontsize=8, color="white" if abs(value) > 0.6 else "black"
+        )
+    style.title(axes, f"$x_B$ = {point['xB']:g}, t = {point['t']:g} GeV²")
+    return figure
+
+
+def network_figure(ensemble: Ensemble, replica: int = 0) -> Figure:
+    """One replica's main network. A line's width shows its weight, and the last node of a layer is its bias."""
+    layout, weights = (
+        ensemble.fit.architecture.networks[0],
+        ensemble.work["replicas"]["weights"][replica : replica + 1][0],
+    )
+    figure = Figure(figsize=(7, 5))
+    axes = figure.add_axes((0.02, 0.02, 0.96, 0.9))
+    counts = [rows for rows, _ in layout.layers] + [len(layout.outputs)]
+    heights = [np.linspace(1, 0, count + 2)[1:-1] for count in counts]
+    largest = np.abs(weights[: sum(a * b for a, b in layout.layers)]).max()
+    for depth, (rows, columns) in enumerate(layout.layers):
+        matrix, weights = weights[: rows * columns].reshape(rows, columns), weights[rows * columns :]
+        ends = [[(depth, heights[depth][i]), (depth + 1, heights[depth + 1][j])] for i, j in np.ndindex(matrix.shape)]
+        colours = [style.COLOURS[int(weight < 0)] for weight in matrix.flat]
+        axes.add_collection(LineCollection(ends, linewidths=0.2 + 4 * np.abs(matrix).ravel() / largest, colors=colours))
+    for depth, y in enumerate(heights):
+        axes.plot([depth] * len(y), y, "o", markersize=min(13, 180 / len(y)), color="white", markeredgecolor="black")
+    names = [{"xB": "$x_B$", "Q2": "Q²"}.get(name, name) for name in layout.inputs]
+    for name, y in zip([*names, "bias"], heights[0], strict=True):
+        axes.text(-0.1, y, name, ha="right", va="center")
+    for depth in range(1, len(counts) - 1):
+        axes.annotate("bias", (depth, heights[depth][-1]), (0, -12), textcoords="offset points", ha="center", va="top")
+    for name, y in zip(layout.outputs, heights[-1], strict=True):
+        axes.text(len(counts) - 0.9, y, style.cff_label(name), va="center")
+    axes.set(xlim=(-0.4, len(counts) - 0.6), ylim=(0, 1))
+    axes.set_axis_off()
+    style.legend(
+        figure,
+        {f"{sign} weight": Line2D([], [], color=style.COLOURS[i]) for i, sign in enumerate(("positive", "negative"))},
+    )
+    return figure

@@ -1,0 +1,77 @@
+"""The report of one ensemble."""
+
+from collections.abc import Mapping
+
+from cffmpi.arrays import Array
+from cffmpi.ensemble import info_tables
+from cffmpi.ensemble.ensemble import Ensemble
+from cffmpi.ensemble.overview import verdict
+from cffmpi.physics.cffs import CROSSOVER
+from cffmpi.report import diagnostics
+from cffmpi.report.cff_figures import MOST_REPLICAS, cff_figure, local_figure
+from cffmpi.report.data_figures import data_figure
+from cffmpi.report.page import Code, Image, Page, Section
+
+
+def _fit_quality(ensemble: Ensemble) -> Section:
+    info = ensemble.info()
+    dropped = ", ".join(f"{d['empty_bins']} of {d['name']}" for d in info["datasets"] if d["empty_bins"])
+    explanation = "Where errors are correlated, χ² is that of the shifted residuals, and the penalty counts apart."
+    return Section(
+        "χ² by data set",
+        [
+            info_tables.chi2_by_dataset(info),
+            *[f"Empty bins were dropped: {dropped}."] * bool(dropped),
+            *[explanation, info_tables.shifts(info)] * bool(info["shifts"]),
+            info_tables.replica_chi2(info),
+            Image("Distributions of chi2 and pulls", diagnostics.chi2_figure(ensemble)),
+        ],
+    )
+
+
+def _data(ensemble: Ensemble) -> Section:
+    data = ensemble.fit.data
+    ratios = [chi2 / len(d.table) for chi2, d in zip(ensemble.score_of_mean.by_dataset[0], data.datasets, strict=True)]
+    unfolded = sorted(ratios)[-3:][0]
+    images = [
+        Image(
+            f"{d.table.name}: {len(d.table)} points, χ²/N = {ratio:.2f}",
+            data_figure(ensemble, d.table.name),
+            ratio < unfolded,
+        )
+        for d, ratio in zip(data.datasets, ratios, strict=True)
+    ]
+    text = (
+        "A pull is (fit − data)/error, after any fitted shift; the bands are drawn unshifted. Kinematics are in GeV²."
+    )
+    return Section(
+        "Data against the fit", [text + " The three worst-fitted data sets are unfolded." * (len(images) > 3), *images]
+    )
+
+
+def _bands(ensemble: Ensemble, local: Mapping[str, Array] | None) -> Section:
+    text = "Lines are means, and bands hold 68% of the kept replicas."
+    text += f" Figures use the first {MOST_REPLICAS} replicas." * (len(ensemble.ids) > MOST_REPLICAS)
+    images = [Image(f"CFFs against {name}", cff_figure(ensemble, name)) for name in ("xB", "t")]  # type: ignore[arg-type]
+    if ensemble.fit.architecture.dispersion and ensemble.has(CROSSOVER):
+        images.append(Image("The GPD on the cross-over line", cff_figure(ensemble, "xB", [CROSSOVER])))
+    if local is not None:
+        images.append(Image("Local fits over the global band", local_figure(ensemble, local)))
+    return Section("Compton form factors", [text, *images])
+
+
+def ensemble_page(ensemble: Ensemble, local: Mapping[str, Array] | None = None) -> Page:
+    sections = [_fit_quality(ensemble), _data(ensemble), _bands(ensemble, local)]
+    if "curves" in ensemble.work:
+        sections.append(Section("Learning curves", [Image("Learning curves", diagnostics.learning_figure(ensemble))]))
+    if ensemble.samples > 2:
+        gaussianity = (
+            info_tables.gaussianity(ensemble.info()),
+            Image("Gaussianity", diagnostics.gaussianity_figure(ensemble)),
+        )
+        sections.append(Section("Gaussianity", gaussianity))
+        sections.append(
+            Section("Correlations", [Image("Correlations between CFFs", diagnostics.correlation_figure(ensemble))])
+        )
+    sections.append(Section("Run card", [Code(ensemble.fit.card.as_toml())]))
+    return Page(ensemble.name, verdict(ensemble), sections)

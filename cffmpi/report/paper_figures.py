@@ -1,0 +1,143 @@
+"""The figures of arXiv:1106.2808 and of its proceedings that the report lacks."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cffmpi.arrays import Floats
+from cffmpi.ensemble.ensemble import Ensemble
+from cffmpi.ensemble.sources import cff_band, gaussian_band, prediction_band
+from cffmpi.models.least_squares import ModelFit
+from cffmpi.models.model import Model
+from cffmpi.models.published import MODELS
+from cffmpi.report import style
+from cffmpi.report.cff_figures import draw_band, shade_outside, thinned
+from cffmpi.report.data_figures import curves, draw_data
+from cffmpi.report.style import Figure
+from cffmpi.studies import toy
+from cffmpi.studies.paper import COMPASS_BINS, compass_table
+
+_MODEL_STYLES = {"km09a": 2, "km09b": 3}
+
+
+def _draw_predictions(axes: Any, x: Floats, ensemble: Ensemble, table: Any) -> dict[str, Any]:
+    entries = {"networks, 68%": draw_band(axes, x, prediction_band(thinned(ensemble), table), 0)}
+    return entries | {
+        name: draw_band(axes, x, prediction_band(MODELS[name], table), i) for name, i in _MODEL_STYLES.items()
+    }
+
+
+def asymmetries_figure(ensemble: Ensemble) -> Figure:
+    """Figure 3: the data in all their binnings, with the band and two models."""
+    found = [(dataset, curve) for dataset in ensemble.fit.data.datasets for curve in curves(dataset.table)]
+    figure, axes = style.panels(len(found))
+    for ax, (dataset, curve) in zip(axes, found, strict=True):
+        x, data = draw_data(ax, dataset, curve)
+        entries = _draw_predictions(ax, x, ensemble, dataset.table.take(curve.rows))
+    style.legend(figure, {"HERMES": data} | entries)
+    return figure
+
+
+def compass_figure(ensemble: Ensemble) -> Figure:
+    """Figure 4: the beam charge and spin asymmetry at COMPASS II, for 160 GeV, φ = 0 and Pb = 0.8."""
+    figure, axes = style.panels(len(COMPASS_BINS))
+    for ax, (xB, Q2) in zip(axes, COMPASS_BINS, strict=True):
+        rows = (table := compass_table(xB, Q2)).rows
+        entries = _draw_predictions(ax, -rows["t"], ensemble, table)
+        entries["extrapolation"] = shade_outside(
+            ax, -rows["t"], ensemble.extrapolated(rows["xB"], rows["t"], rows["Q2"])
+        )
+        ax.set(xlabel=style.AXES["t"], ylabel="BCSA")
+        style.title(ax, f"$x_B$ = {xB:g}, Q² = {Q2:g} GeV²")
+    style.legend(figure, entries)
+    return figure
+
+
+def _model_cff(model: Model, xB: Floats, t: float, name: str) -> Floats:
+    return model.cffs(xB, t)[name]
+
+
+def model_comparison_figure(
+    ensemble: Ensemble, fit: ModelFit, ts: Sequence[float] = (-0.28, 0.0), models: bool = True
+) -> Figure:
+    """Figure 5: Im H and Re H from the networks and from the model fit, inside the data and at t = 0."""
+    figure, axes = style.panels(2 * len(ts), len(ts), size=(4.6, 3.0))
+    xB, entries = np.geomspace(0.02, 0.5, 60), {}
+    for i, ax in enumerate(axes):
+        name, t = ("ImH", "ReH")[i // len(ts)], ts[i % len(ts)]
+        line = ensemble.sites(xB, t)
+        bands = {
+            "networks, 68%": {key: value[:, 0] for key, value in cff_band(thinned(ensemble), line, [name]).items()}
+        }
+        bands["model fit, ±σ"] = gaussian_band(*fit.band(partial(_model_cff, xB=xB, t=t, name=name)))
+        bands |= {key: gaussian_band(_model_cff(MODELS[key], xB, t, name)[0]) for key in _MODEL_STYLES if models}
+        entries = {label: draw_band(ax, xB, band, index) for index, (label, band) in enumerate(bands.items())}
+        entries["extrapolation"] = shade_outside(ax, xB, ensemble.extrapolated(line.xB, line.t, line.Q2))
+        ax.set(xlabel=style.AXES["xB"], ylabel=style.cff_label(name))
+        style.log_x(ax)
+        style.title(ax, f"t = {t:g} GeV²")
+    style.legend(figure, entries)
+    return figure
+
+
+def hessian_check_figure(fit: ModelFit, replicas: Model, t: float = -0.28) -> Figure:
+    """A model's Hessian band against the same model fitted to Monte Carlo replicas."""
+    figure, axes = style.panels(2, size=(4.6, 3.0))
+    xB = np.geomspace(0.02, 0.5, 60)
+    for ax, name in zip(axes, ("ImH", "ReH"), strict=True):
+        sampled = {key: value[:, 0] for key, value in cff_band(replicas, replicas.sites(xB, t), [name]).items()}
+        hessian = gaussian_band(*fit.band(partial(_model_cff, xB=xB, t=t, name=name)))
+        entries = {
+            f"{replicas.samples} replicas, 68%": draw_band(ax, xB, sampled, 0),
+            "Hessian, ±σ": draw_band(ax, xB, hessian, 1),
+        }
+        ax.set(xlabel=style.AXES["xB"], ylabel=style.cff_label(name))
+        style.log_x(ax)
+        style.title(ax, f"t = {t:g} GeV²")
+    style.legend(figure, entries)
+    return figure
+
+
+def toy_figure(toys: toy.Toys, index: int = 0) -> Figure:
+    """One toy: the model's band, the networks and their band, and that band with the endpoint imposed."""
+    panels = {
+        "$x^{p_1}(1-x)^{p_2}$, Hessian band": toy.MODEL,
+        f"{toy.NETWORKS} networks": None,
+        "their mean ± σ": "networks",
+        "the same with a factor (1 − x)": "networks × (1 − x)^1",
+    }
+    figure, axes = style.panels(4, 2, size=(4.6, 3.0))
+    curve, entries = np.s_[..., len(toy.X) :], dict[str, Any]()
+    for ax, (label, method) in zip(axes, panels.items(), strict=True):
+        entries["data"] = ax.errorbar(
+            toy.X, toys.data[index], toy.NOISE, fmt="o", color="black", markersize=3, zorder=3
+        )
+        (entries["target"],) = ax.plot(toy.CURVE, toys.targets[index][curve], color=style.COLOURS[1], linestyle="--")
+        if method:
+            entries["fit"] = draw_band(ax, toy.CURVE, gaussian_band(*(v[index][curve] for v in toys.bands[method])), 0)
+            label += f":  χ² = {toys.chi2(method)[index]:.1f}, " + rf"$\bar\chi^2$ = {toys.chi2_bar(method)[index]:.1f}"
+        else:
+            ax.plot(toy.CURVE, toys.networks["networks"][index][curve].T, color=style.COLOURS[0], linewidth=0.6)
+        ax.set(xlabel="x", ylabel="f(x)", xlim=(0, 1), ylim=(-0.2, 1.4))
+        style.title(ax, label)
+    style.legend(figure, entries)
+    return figure
+
+
+def toy_distribution_figure(toys: toy.Toys) -> Figure:
+    """How far the target lies from each method's band, over all the toys."""
+    figure, (axes,) = style.panels(1, size=(9, 3.8))
+    edges, entries = np.geomspace(0.3, 1000, 29), dict[str, Any]()
+    for i, method in enumerate(toys.bands):
+        values = toys.chi2_bar(method)
+        counts = np.histogram(values[np.isfinite(values)].clip(edges[0], edges[-1]), edges)[0]
+        entries[method] = axes.stairs(
+            counts, edges, color=style.COLOURS[i], linestyle=style.DASHES[i % 4], linewidth=2.2 if i < 2 else 1.2
+        )
+    entries["an honest band's mean"] = axes.axvline(len(toy.X), color="black", linestyle=":")
+    axes.set(xlabel=r"$\bar\chi^2$ = Σ (target − fit)² / Δfit², at the ten points", ylabel="random targets")
+    style.log_x(axes)
+    style.legend(figure, entries)
+    return figure

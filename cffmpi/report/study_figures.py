@@ -1,0 +1,80 @@
+"""Figures of closure tests and impact studies."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cffmpi.arrays import Array
+from cffmpi.report import style
+from cffmpi.report.style import Figure
+from cffmpi.studies.coverage import IDEAL
+from cffmpi.studies.impact import median_ratios
+
+REGIONS = {"at_data": "at the data", "outside": "outside the data"}
+
+
+def _label(name: str) -> str:
+    return name if name == "observables" else style.cff_label(name)
+
+
+def coverage_figure(closure: Mapping[str, Any]) -> Figure:
+    """From the result of `cffmpi.closure`."""
+    names = list(closure["at_data"])
+    figures = {
+        "coverage_1sigma": "1σ coverage",
+        "coverage_2sigma": "2σ coverage",
+        "sqrt_bias_variance": "√(bias/variance)",
+    }
+    figure = Figure(figsize=(10, 1.5 + 0.35 * len(names)), layout="constrained")
+    entries: dict[str, Any] = {}
+    for ax, (key, label) in zip(figure.subplots(1, 3, sharey=True), figures.items(), strict=True):
+        for i, (region, where) in enumerate(REGIONS.items()):
+            found = {names.index(name): values[key] for name, values in closure[region].items()}
+            values, errors = ([entry[field] or 0 for entry in found.values()] for field in ("value", "error"))
+            y = np.array(list(found)) + 0.24 * i - 0.12
+            entries[where] = ax.errorbar(values, y, xerr=errors, fmt="os"[i], color=style.COLOURS[i], markersize=5)
+        entries["ideal"] = ax.axvline(IDEAL[key], color="black", linestyle=":")
+        ax.set_yticks(range(len(names)), list(map(_label, names)))
+        ax.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+    figure.legend(entries.values(), entries, loc="outside upper center", ncols=3, frameon=False)
+    return figure
+
+
+def pull_figure(closure: Mapping[str, Any]) -> Figure:
+    """(mean − truth)/σ at the data, over all the pseudo-experiments."""
+    counts = dict(closure["pulls"])
+    edges = np.array(counts.pop("edges"))
+    figure, axes = style.panels(len(counts))
+    x = np.linspace(edges[0], edges[-1], 200)
+    for ax, (name, count) in zip(axes, counts.items(), strict=True):
+        bars = ax.stairs(count / (np.sum(count) * np.diff(edges)), edges, fill=True, color=style.COLOURS[0])
+        (ideal,) = ax.plot(x, np.exp(-x * x / 2) / np.sqrt(2 * np.pi), "k")
+        ax.set(xlabel="(mean − truth)/σ", ylabel="density")
+        style.title(ax, _label(name))
+    style.legend(figure, {"pseudo-experiments": bars, "unit Gaussian": ideal})
+    return figure
+
+
+def impact_figure(impact: Mapping[str, Array]) -> Figure:
+    """From the result of `cffmpi.impact`: the median width of each band against the present one."""
+    ratios = {region: median_ratios(impact, region) for region in ("planned", "present")}
+    figure, axes = style.panels(len(ratios["planned"]), 4 if len(ratios["planned"]) > 6 else 3)
+    entries: dict[str, Any] = {}
+    for ax, name in zip(axes, ratios["planned"], strict=True):
+        for i, (region, found) in enumerate(ratios.items()):
+            sizes, values = zip(*sorted(found[name].items()), strict=True)
+            (entries[f"at the {region} points"],) = ax.plot(
+                sizes, values, marker="os"[i], color=style.COLOURS[i], linestyle=style.DASHES[i]
+            )
+        ax.axhline(1, color="black", linestyle=":")
+        ax.set(
+            xlabel="luminosity / planned",
+            ylabel="σ after / σ before",
+            ylim=(0, None),
+            xlim=(sizes[0] / 2, sizes[-1] * 2),
+        )
+        style.log_x(ax)
+        style.title(ax, style.cff_label(name))
+    style.legend(figure, entries)
+    return figure

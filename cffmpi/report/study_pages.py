@@ -1,0 +1,108 @@
+"""The reports of closure tests, impact studies, comparisons, and the reproduction of the papers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cffmpi.arrays import Array
+from cffmpi.report import diagnostics, paper_figures
+from cffmpi.report.cff_figures import cff_figure
+from cffmpi.report.page import Image, Page, Section
+from cffmpi.report.study_figures import coverage_figure, impact_figure, pull_figure
+from cffmpi.studies import result_tables, toy
+from cffmpi.studies.compare import Comparison
+from cffmpi.studies.impact import median_ratios
+from cffmpi.studies.paper import Reproduction
+from cffmpi.tables import TextTable
+
+
+def closure_page(result: Mapping[str, Any]) -> Page:
+    tables = [result_tables.closure_table(result, region) for region in ("at_data", "outside")]
+    note = "Errors come from a jackknife over the experiments. At the data, observables are in units of their errors."
+    sections = [
+        Section("Coverage", [Image("Coverage", coverage_figure(result)), *tables, note]),
+        Section("Pulls", [Image("Pulls", pull_figure(result))]),
+        Section("Points outside the data", [result_tables.outside_points_table(result)]),
+    ]
+    return Page("Closure test", result_tables.closure_verdict(result), sections)
+
+
+def impact_page(columns: Mapping[str, Array]) -> Page:
+    sections = [Section("Widths against luminosity", [Image("Impact", impact_figure(columns))])]
+    for region in ("planned", "present"):
+        sections.append(
+            Section(f"Medians at the {region} points", [result_tables.impact_table(median_ratios(columns, region))])
+        )
+    return Page("Impact of a planned measurement", [], sections)
+
+
+def comparison_page(comparison: Comparison) -> Page:
+    chi2, distances = result_tables.comparison_tables(comparison)
+    bands = [
+        Image(f"CFFs against {name}", cff_figure(comparison.sources, name, sites=comparison.sites))
+        for name in ("xB", "t")
+    ]  # type: ignore[arg-type]
+    note = (
+        "At the data's kinematics, in units of the two errors in quadrature. Fits to the same data are not independent."
+    )
+    sections = [Section("χ² by data set", [chi2]), Section("Bands", bands), Section("Distances", [note, distances])]
+    return Page(" against ".join(comparison.sources), [], sections)
+
+
+def reproduction_page(found: Reproduction) -> Page:
+    ensemble, fit, toys = found.ensemble, found.model_fit, found.toys
+    typical_toy = int(
+        np.nanargmin(
+            sum(np.abs(np.log(toys.chi2_bar(m) / np.nanmedian(toys.chi2_bar(m)))) for m in (toy.MODEL, "networks"))
+        )
+    )
+    main = [
+        Image(
+            "Figure 1 network: line widths show the weights of the first replica",
+            diagnostics.network_figure(ensemble),
+            False,
+        ),
+        Image("Figure 2 learning: training and validation error", diagnostics.learning_figure(ensemble), False),
+        Image(
+            "Figure 3 asymmetries: HERMES's data in three binnings", paper_figures.asymmetries_figure(ensemble), False
+        ),
+        Image("Figure 4 COMPASS: the predicted BCSA", paper_figures.compass_figure(ensemble), False),
+        Image(
+            "Figure 5 CFFs: networks against the model fit", paper_figures.model_comparison_figure(ensemble, fit), False
+        ),
+    ]
+    proceedings = [
+        Image(
+            "Toy: the target on which both methods do most typically",
+            paper_figures.toy_figure(toys, typical_toy),
+            False,
+        ),
+        Image("Toy distribution: all the targets", paper_figures.toy_distribution_figure(toys), False),
+        Image(
+            "Comparison: the two methods' bands alone",
+            paper_figures.model_comparison_figure(ensemble, fit, [-0.28], False),
+            False,
+        ),
+    ]
+    widths = {f"{width} neurons": other for width, other in found.by_width.items()}
+    checks = [
+        Image("Widths: 12, 13 and 14 hidden neurons", cff_figure(widths), False),
+        Image("Gaussianity: inside and outside the data", diagnostics.gaussianity_figure(ensemble), False),
+        Image(
+            "Hessian check: the model fitted to replicas",
+            paper_figures.hessian_check_figure(fit, found.model_replicas),
+            False,
+        ),
+    ]
+    notes = [
+        "The published model fit used a single-charge asymmetry for ALUI, with Re E and the pion pole switched on.",
+        "The published toy is one draw of a target that was not given, so its figures are typical and no more.",
+    ]
+    table = TextTable(("Result", "Published", "Reproduced"), found.results())
+    sections = [
+        Section("Numbers", [table, *notes]),
+        Section("The main paper", main),
+        Section("The proceedings", proceedings),
+    ]
+    return Page("arXiv:1106.2808 and its proceedings, reproduced", [], [*sections, Section("Checks", checks)])

@@ -1,0 +1,195 @@
+"""Local fits: the CFFs of each kinematic bin as plain numbers, by replicas on the networks' trainer.
+
+A wide prior holds the directions that a bin's data leave free. Each replica is fitted twice, to the same
+pseudo-data but from two draws of that prior. Whatever differs between the two, the data did not determine.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cffmpi.arrays import Array, Bools, Floats, Ints
+from cffmpi.ensemble import veto
+from cffmpi.ensemble.sources import SourceLike, cff_columns, open_source
+from cffmpi.ensemble.statistics import summarize
+from cffmpi.errors import InputError
+from cffmpi.kernels import rprop, trainer
+from cffmpi.kernels.network import Network
+from cffmpi.measurements.bins import kinematic_bins
+from cffmpi.measurements.delimited import read_delimited
+from cffmpi.measurements.sheet import read_lines
+from cffmpi.models.source import MeanOf, Source
+from cffmpi.physics.cffs import PARTS, QUANTITIES
+from cffmpi.problem import draws, recipe
+from cffmpi.problem.card import Card, CardLike
+from cffmpi.problem.compiled_rows import CompiledRows, Sites
+from cffmpi.problem.data import Data
+from cffmpi.problem.fit import read_data
+from cffmpi.problem.problem import assemble, compile_data
+from cffmpi.problem.wiring import MapBuilder
+from cffmpi.studies.common import check_small_fit
+
+_PRIOR_WIDTH = 3.0  # times a CFF's typical size
+_DETERMINED = 0.25  # the largest share of a variance that may come from the prior
+
+
+def _combination(weights: Floats, names: Sequence[str]) -> str:
+    weights = weights / weights[np.abs(weights).argmax()]
+    order = [i for i in np.argsort(-np.abs(weights)) if abs(weights[i]) >= 0.05]
+    return names[order[0]] + "".join(
+        f" {'+-'[int(weights[i] < 0)]} {abs(weights[i]):.2f} {names[i]}" for i in order[1:]
+    )
+
+
+@dataclass(frozen=True)
+class LocalFits:
+    cffs: list[str]
+    sites: Sites  # the bins' centres
+    observables: list[str]  # of each bin
+    points: Ints
+    chi2: Floats  # of each bin's mean prediction
+    sizes: Floats  # [bin, cff]: the prior's width
+    samples: Floats  # [replica, bin, cff]; NaN where a replica is vetoed in that bin
+    twins: Floats  # the same, from another draw of the prior
+
+    def _bin(self, index: int) -> dict[str, Any]:
+        kept = np.isfinite(self.samples[:, index, 0])
+        samples, size = self.samples[kept, index], self.sizes[index]
+        total = np.atleast_2d(np.cov((samples / size).T))
+        from_prior = np.atleast_2d(np.cov(((samples - self.twins[kept, index]) / size).T)) / 2
+        determined = np.diag(from_prior) < _DETERMINED * np.diag(total)
+        directions = np.linalg.eigh(total)[1].T
+        is_free = np.array([v @ from_prior @ v >= _DETERMINED * (v @ total @ v) for v in directions])
+        measured = [
+            f"{_combination(v / size, self.cffs)} = {(samples @ w).mean():.3g} ± {(samples @ w).std():.2g}"
+            for v in directions[~is_free]
+            for w in [v / size / (v / size)[np.abs(v / size).argmax()]]
+        ]
+        summary, blank = summarize(samples), np.where(determined, 1, np.nan)
+        correlation = total / np.sqrt(np.outer(np.diag(total), np.diag(total))) * np.outer(blank, blank)
+        return (
+            {name: summary[name] * blank for name in ("mean", "std", "low68", "high68")}
+            | {"determined": determined}
+            | {f"correlation_{name}": correlation[i] for i, name in enumerate(self.cffs)}
+            | {"free": ["; ".join(_combination(v * size, self.cffs) for v in directions[is_free][::-1])]}
+            | {"measured": ["" if determined.all() else "; ".join(measured)]}
+        )
+
+    def columns(self) -> dict[str, Array]:
+        """A row for each bin and CFF. One that the bin leaves free has no value and no error.
+
+        `free` lists the directions along which the CFFs can move unnoticed, and `measured` the
+        combinations that are determined instead.
+        """
+        bins = [self._bin(index) for index in range(len(self.points))]
+        results = {name: np.array([found[name] for found in bins]) for name in bins[0]}
+        about = {"bin": np.arange(len(bins)), "target": np.where(self.sites.neutron, "n", "p")}
+        about |= {"observables": np.array(self.observables), "points": self.points, "chi2": self.chi2}
+        return cff_columns(self.sites, self.cffs, **results, **{name: value[:, None] for name, value in about.items()})
+
+
+class _LocalProblem:
+    """One "network" that is all bias: for each bin, the coordinates along its Gauss–Newton eigenvectors.
+
+    Rprop steps along coordinates, so it would crawl through a narrow valley that lay across them.
+    """
+
+    def __init__(self, card: Card, data: Data, fixed: Source | None) -> None:
+        self.data, self.free = data, card.model.cffs
+        table, self.bin = data.table, kinematic_bins([dataset.table for dataset in data.datasets])
+        table.refuse(
+            np.isin(table.rows["observable"], ["sigma", *(set(QUANTITIES) - set(PARTS))]),
+            "{observable} belongs to no single bin, so a local fit cannot use it.",
+        )
+        held = [name for name in (fixed.parts if fixed else []) if name not in self.free]
+        self.rows: CompiledRows = compile_data(data, self.free + held, card.model.form_factors)
+        self.points = np.bincount(self.bin)
+        xB, t, Q2, neutron = (
+            self.by_bin(v) / self.points
+            for v in (*(table.rows[k] for k in ("xB", "t", "Q2")), table.rows["target"] == "n")
+        )
+        self.centres = Sites(xB, t, Q2, neutron > 0)
+        self.sizes = _PRIOR_WIDTH * np.array(
+            [[recipe.amplitude(name, *at) for name in self.free] for at in zip(xB, t, strict=True)]
+        )
+        self.constant = np.zeros((len(self.rows.site_row), len(self.rows.quantities)))
+        if fixed and held:
+            fixed.check_table(table)
+            values = np.hstack(list(fixed.cff_blocks(self.rows.sites, held)))
+            self.constant[:, len(self.free) : len(self.free) + len(held)] = values.reshape(-1, len(held))
+
+    def by_bin(self, values: Array) -> Floats:
+        """Sums over the last axis."""
+        order = np.argsort(self.bin, kind="stable")
+        return np.add.reduceat(values[..., order].astype(float), np.cumsum(self.points) - self.points, axis=-1)
+
+    def predict(self, cffs: Floats) -> Floats:
+        """In units of the errors, from CFFs [sample, bin, free]."""
+        at_sites = np.tile(self.constant, (len(cffs), 1, 1))
+        at_sites[:, :, : len(self.free)] = cffs[:, self.bin[self.rows.site_row]]
+        return self.rows.values(at_sites.reshape(len(cffs), -1))
+
+    def axes(self) -> Floats:
+        """[bin, cff, axis]: a step of 1 along any is one width of the prior."""
+        steps = 1e-3 * np.eye(len(self.free))[:, None, :] * self.sizes
+        slopes = self.predict(steps) - self.predict(-steps)
+        return self.sizes[:, :, None] * np.linalg.eigh(self.by_bin(slopes[:, None] * slopes).T)[1]
+
+    def fit(self, anchors: Floats, targets: Floats, epochs: int) -> Floats:
+        axes, count = self.axes(), self.sizes.size
+        builder, site_bin = MapBuilder(*self.constant.shape), self.bin[self.rows.site_row]
+        builder.constant[:] = self.constant
+        for i in range(len(self.free)):
+            builder.add(i, np.arange(count).reshape(self.sizes.shape)[site_bin], axes[site_bin, i])
+        ones = np.ones(count)
+        rules = rprop.Rules(0.01 * ones, 0.01 * ones, -np.inf * ones, np.inf * ones, ones)
+        bias = Network(np.zeros((1, 0)), (count,), np.zeros((1, 0)))
+        chain = assemble(self.data, self.rows, [bias], builder.finish(), rules)
+        roles = np.full(targets.shape, trainer.TRAINING, np.uint8)
+        replicas = trainer.Replicas(anchors, targets / self.data.errors - self.rows.constant, roles)
+        trained = trainer.train(chain, trainer.Schedule(epochs, 0, False), replicas, 0, np.zeros(1, bool))
+        return np.einsum("bca,rba->rbc", axes, trained.parameters.reshape(-1, *self.sizes.shape))
+
+    def chi2(self, predictions: Floats) -> Floats:
+        """[sample, bin]."""
+        return self.by_bin(self.data.score(predictions * self.data.errors).pulls ** 2)
+
+
+def fit_bins(card: Card, data: Data, fixed: SourceLike | None = None) -> LocalFits:
+    training = card.training
+    check_small_fit(training.replicas, fewest=20)
+    problem = _LocalProblem(card, data, None if fixed is None else MeanOf(open_source(fixed)))
+    ids = np.arange(training.replicas)
+    anchors = draws.normal(training.seed, draws.Stream.WEIGHTS, np.arange(2 * len(ids)), problem.sizes.size)
+    targets = data.smeared(data.values, training.seed, draws.Stream.NOISE, ids).repeat(2, axis=0)
+    both = problem.fit(anchors, targets, training.max_epochs)
+    samples, twins = both[::2], both[1::2]
+    predictions = problem.predict(samples)
+    kept: Bools = np.column_stack(
+        [veto.flags(chi2, 2 * training.veto) == veto.KEPT for chi2 in problem.chi2(predictions).T]
+    )
+    mean = np.average(predictions, axis=0, weights=kept[:, problem.bin], keepdims=True)
+    names = data.table.rows["observable"]
+    observables = [" ".join(dict.fromkeys(names[problem.bin == i].tolist())) for i in range(len(problem.points))]
+    samples = np.where(kept[:, :, None], samples, np.nan)
+    return LocalFits(
+        problem.free, problem.centres, observables, problem.points, problem.chi2(mean)[0], problem.sizes, samples, twins
+    )
+
+
+def local(card: CardLike, fixed: SourceLike | None = None, *, settings: Mapping[str, Any] | None = None) -> LocalFits:
+    """Fit the card's `model.cffs` in each bin. The other CFFs are zero, or those of `fixed`."""
+    return fit_bins(*read_data(card, settings), fixed)
+
+
+def read_local_fits(path: Path) -> dict[str, Array]:
+    """Enough of a table that `cffmpi local` wrote to draw it."""
+    numbers, words = ("xB", "t", "Q2", "mean", "std"), ("cff", "target")
+    sheet = read_delimited(read_lines(path), str(path), numbers + words)
+    places = {name: index for name in numbers + words if (index := sheet.find(name)) is not None}
+    if len(places) < len(numbers + words):
+        raise InputError(f"{path} is not a table that `cffmpi local` wrote.")
+    return {name: sheet.numbers(i) if name in numbers else sheet.cells[i].astype(str) for name, i in places.items()}

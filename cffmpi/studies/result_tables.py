@@ -1,0 +1,83 @@
+"""The tables in which the studies' results are printed and shown."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cffmpi.studies.compare import Comparison
+from cffmpi.tables import TextTable
+
+_CLOSURE = {
+    "coverage_1sigma": "1σ coverage",
+    "coverage_2sigma": "2σ coverage",
+    "sqrt_bias_variance": "√(bias/variance)",
+    "pull_mean": "Mean pull",
+    "pull_rms": "rms pull",
+    "rms_error": "rms error",
+}
+
+
+def _figures(found: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{found[key]['value']:.3f}" + (f" ± {found[key]['error']:.3f}" if found[key]["error"] is not None else "")
+        for key in _CLOSURE
+    ]
+
+
+def closure_verdict(result: Mapping[str, Any]) -> list[str]:
+    lines = [
+        f"{result['experiments']} pseudo-experiments of {result['replicas']} replicas at level {result['level']}, "
+        f"from the truth {result['truth']}. {result['kept_share']:.1%} of the replicas were kept."
+    ]
+    if result["left_out"]:
+        lines.append(
+            f"The truth has {', '.join(result['left_out'])}, which the fit takes as zero: that bias is included."
+        )
+    if result["level"] < 2:
+        return [*lines, "Below level 2 the band lacks the data's noise, so its coverage is not meant to be 0.683."]
+    low = [name for name, found in result["at_data"].items() if found["coverage_1sigma"]["value"] < 0.6]
+    return [
+        *lines,
+        f"At the data, the 1σ band holds the truth less than 60% of the time for: {', '.join(low) or 'nothing'}. The ideal is 68.3%.",
+    ]
+
+
+def closure_table(result: Mapping[str, Any], region: str) -> TextTable:
+    header = {"at_data": "At the data", "outside": "Outside"}[region], *_CLOSURE.values()
+    return TextTable(header, [(name, *_figures(found)) for name, found in result[region].items()])
+
+
+def outside_points_table(result: Mapping[str, Any]) -> TextTable:
+    rows = [(p["cff"], p["xB"], p["t"], p["truth"], *_figures(p)) for p in result["outside_points"]]
+    return TextTable(("CFF", "xB", "t", "Truth", *_CLOSURE.values()), rows)
+
+
+def scan_columns(result: Mapping[str, Any]) -> dict[str, list[Any]]:
+    ranking = result["ranking"]
+    described = [
+        " ".join(f"{key}={value}" for key, value in entry["settings"].items()) or "the card" for entry in ranking
+    ]
+    return {key: [entry[key] for entry in ranking] for key in ranking[0]} | {"settings": described}
+
+
+def comparison_tables(comparison: Comparison) -> tuple[TextTable, TextTable]:
+    rows = [
+        (d["name"], d["points"], *(None if chi2 is None else chi2 / d["points"] for chi2 in d["chi2"].values()))
+        for d in comparison.chi2
+    ]
+    keys = {
+        "a": "A",
+        "b": "B",
+        "cff": "CFF",
+        "rms_difference": "rms difference",
+        "rms_sigma": "rms [σ]",
+        "largest_sigma": "Largest [σ]",
+    }
+    return (
+        TextTable(("χ²/N", "Points", *comparison.sources), rows),
+        TextTable(list(keys.values()), [[entry[key] for key in keys] for entry in comparison.distances]),
+    )
+
+
+def impact_table(ratios: Mapping[str, Mapping[float, float]]) -> TextTable:
+    header = "σ after/σ before", *(f"L × {size:g}" for size in next(iter(ratios.values())))
+    return TextTable(header, [(name, *found.values()) for name, found in ratios.items()])

@@ -1,0 +1,122 @@
+"""Rank settings of the card by how well they predict kinematic bins that they were not trained on."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from math import prod
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from cffmpi import limits
+from cffmpi.arrays import Array, Bools, Ints
+from cffmpi.cluster.crew import Crew, lead
+from cffmpi.ensemble.storage import Piece
+from cffmpi.errors import InputError
+from cffmpi.kernels.trainer import IGNORED
+from cffmpi.measurements.bins import kinematic_bins
+from cffmpi.problem import draws
+from cffmpi.problem.card import CardLike
+from cffmpi.problem.compiled_rows import data_sites
+from cffmpi.problem.fit import Fit, pose, read_fit
+from cffmpi.problem.problem import NetworkCffs, Problem
+from cffmpi.studies import common
+
+
+def fold_of_rows(fit: Fit, folds: int) -> Ints:
+    """Whole bins are held out, since a neighbour in φ would give a row away."""
+    bins = kinematic_bins([dataset.table for dataset in fit.data.datasets])
+    count = int(bins.max()) + 1
+    if not 2 <= folds <= count:
+        raise InputError(f"The data have {count} kinematic bins, so the number of folds must be from 2 to that.")
+    lots = draws.uniform(fit.card.training.seed, draws.Stream.FOLDS, np.zeros(1, int), count)[0]
+    return (np.argsort(lots) % folds)[bins]
+
+
+class ScanJob:
+    """For each setting, an item for each fold and then one for all the data. The first is the card's own."""
+
+    granule, largest_batch = 1, 16
+
+    def __init__(self, fit: Fit, grid: Mapping[str, Sequence[Any]], folds: int, replicas: int) -> None:
+        for key in grid:
+            if not key.startswith(("model.", "training.")) or key == "training.replicas":
+                raise InputError(f"A scan varies keys of [model] and [training], but for `replicas`; not '{key}'.")
+        if not grid or not 1 <= prod(map(len, grid.values())) <= limits.SCAN_POINTS:
+            raise InputError(f"A scan takes 1 to {limits.SCAN_POINTS} settings, such as --vary training.anchor=0.5,2.")
+        common.check_small_fit(replicas)
+        self.folds, self.replicas, self.fold = folds, replicas, fold_of_rows(fit, folds)
+        self.settings = [{}, *(dict(zip(grid, values, strict=True)) for values in product(*grid.values()))]
+        self.problems = [Problem(pose(fit.card.changed(setting), fit.data)) for setting in self.settings]
+        self.sites, self.quantities = data_sites(fit.data.table.rows), fit.architecture.quantities
+
+    def _fit(self, item: int, stop: Bools) -> dict[str, Any]:
+        point, fold = divmod(item, self.folds + 1)
+        problem, trained_on = self.problems[point], self.fold != fold
+        data, replicas = problem.fit.data, problem.replicas(np.arange(self.replicas))
+        replicas.roles[:, ~trained_on] = IGNORED
+        parameters, predictions = common.small_fit(problem, replicas, data.values, stop, trained_on)
+        mean = predictions.mean(axis=0, keepdims=True)
+        fitted = data.score(mean, judged=trained_on).chi2[0]
+        cffs = NetworkCffs(problem.fit.architecture, self.sites, self.quantities)(parameters)
+        # With shared errors, the difference is the χ² of the held-out rows given the others.
+        return {
+            "fitted": fitted,
+            "held_out": data.score(mean).chi2[0] - fitted,
+            "mean": cffs.mean(0),
+            "std": cffs.std(0, ddof=1),
+        }
+
+    def run(self, ids: Ints, stop: Bools) -> Piece:
+        return common.piece_of("fits", ids, [self._fit(int(item), stop) for item in ids])
+
+    def conclude(self, work: Mapping[str, Array]) -> dict[str, Any]:
+        by_setting = {name: array.reshape(len(self.settings), self.folds + 1, -1) for name, array in work.items()}
+        held_out, points = by_setting["held_out"][:, :-1, 0], len(self.fold)
+        mean, std = by_setting["mean"][:, -1], by_setting["std"][:, -1]
+        varies = std[0] > 0
+        shifts, widths = (mean - mean[0])[:, varies] / std[0, varies], std[:, varies] / std[0, varies]
+        order = np.argsort(held_out.sum(axis=1), kind="stable")
+        # All settings share their folds, so the error of a difference comes from the paired folds.
+        errors = (held_out - held_out[order[0]]).std(axis=1, ddof=1) * np.sqrt(self.folds) / points
+        ranking = [
+            {
+                "rank": rank,
+                "settings": self.settings[i],
+                "validation_chi2_per_point": held_out[i].sum() / points,
+                "error_against_best": errors[i],
+                "fit_chi2_per_point": by_setting["fitted"][i, -1, 0] / points,
+                "rms_shift_sigma": np.sqrt(np.mean(shifts[i] ** 2)),
+                "largest_shift_sigma": np.abs(shifts[i]).max(),
+                "width_ratio": np.median(widths[i]),
+            }
+            for rank, i in enumerate(order, 1)
+        ]
+        return {"study": "scan", "folds": self.folds, "replicas": self.replicas, "points": points, "ranking": ranking}
+
+
+def scan(
+    card: CardLike,
+    grid: Mapping[str, Sequence[Any]],
+    *,
+    folds: int = 5,
+    replicas: int = common.REPLICAS,
+    output: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any] | None:
+    """Try every combination of `grid`, such as {"model.hidden": [[8], [24, 24]]}, beside the card as it is.
+
+    Shifts and widths of the CFFs at the data are against the card's own. Under MPI, all ranks but the first get None.
+    """
+
+    def task(crew: Crew) -> dict[str, Any]:
+        fit = read_fit(card, settings)
+        job = ScanJob(fit, grid, folds, replicas)
+        identity = {"--vary": repr(job.settings), "--folds": str(folds), "--replicas": str(replicas)} | fit.identity()
+        return common.run_study(
+            crew, job, "fits", len(job.settings) * (folds + 1), identity, job.conclude, output, overwrite
+        )
+
+    return lead(task, threads)

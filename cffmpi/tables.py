@@ -1,0 +1,32 @@
+"""Small tables for people to read, at a terminal or on a page."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+
+def cell(value: Any) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".")
+    return "".join(character if character.isprintable() else "?" for character in str(value))
+
+
+class TextTable(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    def is_numeric(self, column: int) -> bool:
+        return any(isinstance(row[column], int | float) for row in self.rows)
+
+    def __str__(self) -> str:
+        lines = [[cell(value) for value in row] for row in (self.header, *self.rows)]
+        for column in range(len(self.header)):
+            width, align = (
+                max(len(line[column]) for line in lines),
+                str.rjust if self.is_numeric(column) else str.ljust,
+            )
+            for line in lines:
+                line[column] = align(line[column], width)
+        return "\n".join("  ".join(line).rstrip() for line in lines)
