@@ -1,11 +1,10 @@
-"""Names for the array types in annotations."""
+"""Names for arrays in annotations. They tell the reader the element type, which NumPy's stubs cannot track."""
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
-Bools = NDArray[np.bool_]
+Floats = Array
+Ints = Array
+Bools = Array

@@ -1,5 +1,7 @@
 """Parse arguments, call the library, print. Each command imports what it needs, so that help is instant."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -32,6 +34,9 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 def main() -> None:
     # Our matrices are small, and a pool of BLAS threads in each of many ranks would only crowd the node.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make nearly all our objects, and none of them is garbage. Sweeping them costs a tenth of a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("cffmpi")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO if is_first_task() else logging.ERROR)

@@ -44,7 +44,7 @@ class _Batches:
         self.left, self.size = sum(map(len, self.todo)), job.granule
 
     def learn(self, finished: Finished) -> None:
-        self.size = min(int(finished.count * _BATCH_SECONDS / finished.seconds), self.job.largest_batch)
+        self.size = min(int(finished.items * _BATCH_SECONDS / finished.seconds), self.job.largest_batch)
 
     def take(self) -> range:
         granules = max(1, min(self.size, self.left // (3 * self.threads)) // self.job.granule)

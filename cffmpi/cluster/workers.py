@@ -22,7 +22,7 @@ class Job(Protocol):
 
 class Finished(NamedTuple):
     piece: Piece
-    count: int
+    items: int
     seconds: float
 
 

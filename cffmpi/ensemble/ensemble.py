@@ -63,9 +63,9 @@ class Ensemble(Source):
     def cff_batches(self, sites: Sites, quantities: Sequence[str]) -> Iterator[Floats]:
         cffs, replicas, kept = (NetworkCffs(self.fit.architecture, sites, quantities), self.work["replicas"], self.kept)
         for rows in blocks(replicas["weights"], max(16, 2**21 // (len(sites.t) * len(quantities)))):
-            parameters = np.hstack(
-                [replicas[name][rows] for name in ("weights", "powers") if name in replicas], dtype=float
-            )
+            parameters = replicas["weights"][rows]
+            if "powers" in replicas:
+                parameters = np.hstack([parameters, replicas["powers"][rows]])
             yield cffs(parameters if kept[rows].all() else parameters[kept[rows]])
 
     @cached_property

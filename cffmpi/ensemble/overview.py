@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 def datasets(ensemble: Ensemble) -> list[dict[str, Any]]:
     """χ² of the mean prediction, and the mean χ² of the kept replicas, both after the fitted shifts."""
     stored, kept = ensemble.work["replicas"]["chi2_by_dataset"], ensemble.kept
-    means = sum(stored[rows][kept[rows]].sum(axis=0, dtype=float) for rows in blocks(stored)) / ensemble.samples
+    sums = [stored[rows][kept[rows]].sum(axis=0, dtype=float) for rows in blocks(stored)]
+    means = np.sum(sums, axis=0) / ensemble.samples
     return [
         {
             "name": dataset.table.name,

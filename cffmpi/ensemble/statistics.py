@@ -46,7 +46,7 @@ class Summary:
 
 
 def _normality_p(skewness: Floats, kurtosis: Floats, count: int) -> Floats:
-    """D'Agostino, Belanger and D'Agostino, Am. Stat. 44 (1990) 316. Importing scipy.stats would take longer than a fit."""
+    """D'Agostino, Belanger and D'Agostino, Am. Stat. 44 (1990) 316. Importing scipy.stats outlasts a fit."""
     if count < _FEWEST_FOR_TEST:
         return np.full_like(skewness, np.nan)
     n = float(count)
@@ -68,7 +68,10 @@ def summarize(samples: ArrayLike) -> Summary:
     if not samples.ndim or not len(samples):
         raise InputError("There are no samples to summarize: the first axis must run over at least one replica.")
     count = len(samples)
-    values = np.array(samples.reshape(count, -1).T, order="C")
+    columns = samples.reshape(count, -1)
+    values = np.empty(columns.shape[::-1])
+    for first in range(0, count, 1024):  # a transposition that stays in cache
+        values[:, first : first + 1024] = columns[first : first + 1024].T
     values.sort()
     if not np.isfinite(values[:, [0, -1]]).all():
         raise InputError("Some samples are not finite. Leave those replicas out before summarizing.")

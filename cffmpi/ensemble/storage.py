@@ -13,7 +13,7 @@ from cffmpi.arrays import Array, Ints
 from cffmpi.errors import CffmpiError, InputError
 from cffmpi.outputs import replacing
 
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**22
 
 
 class Rows(Protocol):
@@ -103,7 +103,7 @@ class _Joined:
     def __getitem__(self, rows: slice) -> Array:
         piece, row = self.piece[rows], self.row[rows]
         result = np.empty((len(row), *self.shape[1:]), self.dtype)
-        for index in np.flatnonzero(np.bincount(piece)):
+        for index in np.flatnonzero(np.bincount(piece)).tolist():
             places = np.flatnonzero(piece == index)
             wanted = row[places] - row[places[0]]
             found = self.arrays[index][row[places[0]] : row[places[-1]] + 1]

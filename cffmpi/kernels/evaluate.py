@@ -14,11 +14,11 @@ def _dense(values: Floats) -> Floats:
 
 
 def network_cffs(plan: network.Plan, linear: linear_map.LinearMap, count: int, parameters: Floats) -> Floats:
-    """`count` CFFs for each replica, from parameters [replica, parameter]."""
+    """`count` CFFs for each replica, from float32 parameters [replica, parameter]."""
     cffs = np.empty((len(parameters), count))
     work = allocate(len(plan.memory) + plan.parameters + cffs.shape[1], np.float64)
     work[: len(plan.memory)] = plan.memory[:, None]
-    _network_cffs(plan, linear, _dense(parameters), cffs, work)
+    _network_cffs(plan, linear, np.require(parameters, np.float32, ["C", "W"]), cffs, work)
     return cffs
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
@@ -69,15 +70,24 @@ def called(function: Callable[..., Any]) -> Any:
     return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
+class _QuickCache(FunctionCache):
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """Numba would first import all that it can compile, which takes longer than the paper's fit."""
+        return self._load_overload(signature, target_context)
+
+
 def entry_point(function: Callable[..., Any]) -> Any:
     """A kernel that Python calls. It is cached wherever the cache can be written."""
+    kernel = numba.njit(function, nogil=True, **_OPTIONS)
     with suppress(OSError):
         _CACHE.mkdir(parents=True, exist_ok=True)
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
-    try:
-        return numba.njit(function, nogil=True, cache=os.access(_CACHE, os.W_OK), **_OPTIONS)
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    if os.access(_CACHE, os.W_OK):
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+        try:
+            kernel._cache = _QuickCache(function)
+        finally:
+            numba.config.CACHE_DIR = users_folder
+    return kernel
 
 
 class _CompileNotice(event.Listener):

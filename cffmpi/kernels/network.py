@@ -7,7 +7,7 @@ too: those of all networks follow the weights of all networks.
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,12 +19,9 @@ from cffmpi.kernels.product import matrix_product
 
 HIDDEN, OUTPUT, PREFACTOR = range(3)
 # Offsets count registers: `weights` from the first parameter, and the others from the start of memory.
-STEP = np.dtype(
-    [
-        (name, np.int64)
-        for name in ("kind", "nodes", "fan_in", "fan_out", "weights", "source", "target", "delta", "partner")
-    ]
-)
+# `partner` is where a layer passes its deltas back to (−1 for the first), or the outputs that a prefactor scales.
+_FIELDS = ("kind", "nodes", "fan_in", "fan_out", "weights", "source", "target", "delta", "partner")
+STEP = np.dtype([(name, np.int64) for name in _FIELDS])
 _TILE_REGISTERS = 440  # of one layer's activations: they stay in the first-level cache
 
 
@@ -59,7 +56,7 @@ def plan(networks: Sequence[Network], gradients: bool) -> Plan:
         return used - values.size
 
     shapes = [layer_shapes(net.inputs.shape[1], net.widths) for net in networks]
-    steps = [np.zeros((0, len(STEP)), np.int64)]
+    steps = [np.zeros((0, len(_FIELDS)), np.int64)]
     output, weights, exponents = 0, 0, sum(a * b for layers in shapes for a, b in layers)
     for net, layers in zip(networks, shapes, strict=True):
         count, widest, fan_out = len(net.inputs), max(net.widths), net.widths[-1]
@@ -68,8 +65,9 @@ def plan(networks: Sequence[Network], gradients: bool) -> Plan:
         nodes = np.minimum(tile, count - first)
         kept_first, kept_nodes = (first, count) if gradients else (0, tile)
         deltas = [reserve(np.zeros(min(tile, count) * widest)) for _ in range(2)]
-        source = reserve(np.column_stack([net.inputs, np.ones(count)])) + first * layers[0][0]
-        results, partner, rows = output + first * fan_out, -1, []
+        source: Any = reserve(np.column_stack([net.inputs, np.ones(count)])) + first * layers[0][0]
+        results, partner = output + first * fan_out, -1
+        rows: list[tuple[Any, ...]] = []
         for i, (fan_in, width) in enumerate(layers[:-1]):
             target = reserve(np.ones(kept_nodes * (width + 1))) + kept_first * (width + 1)
             rows.append((HIDDEN, nodes, fan_in, width, weights, source, target, deltas[i % 2], partner))
@@ -82,7 +80,7 @@ def plan(networks: Sequence[Network], gradients: bool) -> Plan:
             rows.append((PREFACTOR, nodes, functions, fan_out, exponents, source, target, deltas[0], results))
             exponents += functions * fan_out
         table = np.array([np.broadcast_arrays(*row) for row in rows], np.int64)
-        steps.append(table.transpose(2, 0, 1).reshape(-1, len(STEP)))
+        steps.append(table.transpose(2, 0, 1).reshape(-1, len(_FIELDS)))
         output += count * fan_out
     return Plan(np.concatenate(steps).view(STEP).ravel(), np.concatenate(blocks), outputs, exponents)
 

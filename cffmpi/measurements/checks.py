@@ -134,7 +134,11 @@ def _check_cross_section_unit(table: Table, name: str) -> None:
 
 def check_errors(table: Table) -> None:
     _require(table, np.ones(len(table), bool), "stat")
-    table.refuse(table.rows["stat"] <= 0, "the error `stat` is {stat:g}, and must be positive.")
+    table.refuse(table.rows["stat"] < 0, "the error `stat` is {stat:g}, and must be positive.")
+    table.refuse(
+        table.rows["stat"] == 0,
+        "the error `stat` is 0, and must be positive. To leave such rows out, set `drop_zero_errors = true` in [[data]].",
+    )
     table.refuse(table.rows["syst"] < 0, "the error `syst` is {syst:g}, and must not be negative.")
 
 

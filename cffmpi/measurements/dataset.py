@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from cffmpi.measurements.table import Table, filled_columns
 if TYPE_CHECKING:
     import pandas as pd
 
-    TableLike = Table | pd.DataFrame | str | PathLike[str]
+    TableLike: TypeAlias = Table | pd.DataFrame | str | PathLike[str]
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +126,7 @@ def read_dataset(entry: DataEntry, folder: Path = Path(), cuts: Cuts | None = No
     entry = _with_file_settings(entry, sheet)
     whole = convert(sheet, entry, measured=True)
     chosen = _chosen_rows(whole, entry) & (cuts or Cuts()).passed(whole.rows)
-    empty = chosen & _is_empty_bin(whole)
+    empty = chosen & (whole.rows["stat"] == 0 if entry.drop_zero_errors else _is_empty_bin(whole))
     kept = chosen & ~empty
     table = whole.take(kept)
     checks.check_kinematics(table)
@@ -192,7 +192,7 @@ def read_datasets(entries: list[DataEntry], folder: Path, cuts: Cuts, allow_over
     for name in {name for name in names if names.count(name) > 1}:
         raise InputError(f"Two data sets are called '{name}'. Give each [[data]] its own `name`.")
     if not datasets:
-        raise InputError("No row of data passes the card's cuts.")
+        raise InputError("No row of data is left after the card's cuts and the empty bins.")
     if sum(len(dataset.table) for dataset in datasets) > limits.ROWS:
         raise InputError(f"The card's tables have more than the limit of {limits.ROWS} rows.")
     return datasets

@@ -61,6 +61,7 @@ class DataEntry(Section):
     binning: str | None = None
     harmonics: list[str] | None = None
     cuts: Cuts = Field(default_factory=Cuts)
+    drop_zero_errors: bool = False  # count a row with an error of 0 as an empty bin, whatever its value
 
     columns: dict[str, Column | list[Column]] = {}
     constants: dict[str, str | float] = {}

@@ -23,7 +23,8 @@ class _File:
     def __init__(self, lines: list[str], origin: str) -> None:
         self.origin = origin
         self.keys: dict[str, str] = {}
-        found, numbers = [], []
+        found: list[list[str]] = []
+        numbers = []
         for index, line in enumerate(lines, 1):
             content = line.partition("#")[0]
             key, equals, value = content.partition("=")

@@ -1,6 +1,7 @@
 """HEPData's CSV export: blocks of rows, each under `#:` lines that hold its fixed kinematics."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +13,7 @@ _VARIABLES = {"q2": "Q2", "w": "W", "x": "xB", "xb": "xB", "xbj": "xB", "phi": "
 _VARIABLES |= {"abst": "t", "-t": "t"}
 _OBSERVABLES = {"dsig/dt": "dsigma_dt", "dsigma/dt": "dsigma_dt", "sig": "sigma", "sigma": "sigma"}
 _ERROR = re.compile(r"(.*) [-+−]")
+_QUALIFIER = re.compile(r"#:([^,;\t]+)[,;\t]+(.*?)[,;\s]*$")
 
 
 def is_hepdata(lines: list[str]) -> bool:
@@ -36,7 +38,9 @@ def _errors(cells: dict[str, str], value: float) -> dict[str, float]:
 
 
 def _row(cells: dict[str, str], fixed: dict[str, str]) -> dict[str, object]:
-    *variables, measured = (label for label in cells if not _ERROR.fullmatch(label))
+    # The measured column is the one before its errors.
+    measured = next(a for a, b in pairwise(cells) if _ERROR.fullmatch(b) and not _ERROR.fullmatch(a))
+    variables = [label for label in cells if label != measured and not _ERROR.fullmatch(label)]
     row: dict[str, object] = {}
     for label, cell in (fixed | {label: cells[label] for label in variables}).items():
         name = _VARIABLES.get(_bare(label))
@@ -48,9 +52,16 @@ def _row(cells: dict[str, str], fixed: dict[str, str]) -> dict[str, object]:
             row[label] = cell
     if _bare(measured) in _OBSERVABLES:
         row["observable"] = _OBSERVABLES[_bare(measured)]
+    if cells[measured] == "-":  # an empty bin
+        return row | {"value": 0.0, "stat": 0.0}
     value = number(cells[measured])
-    # HEPData marks an empty bin with a dash.
-    return row | ({"value": 0.0, "stat": 0.0} if np.isnan(value) else {"value": value} | _errors(cells, value))
+    return row | {"value": value} | _errors(cells, value)
+
+
+def _cells(line: str, delimiter: str, origin: str) -> list[str]:
+    """Older exports quote with apostrophes."""
+    cells = next(records([line.replace("'", '"') if line.startswith("'") else line], delimiter, origin), (0, []))[1]
+    return [cell.strip("'") for cell in cells]
 
 
 def read_hepdata(lines: list[str], origin: str) -> Sheet:
@@ -59,24 +70,23 @@ def read_hepdata(lines: list[str], origin: str) -> Sheet:
     fixed: dict[str, str] = {}
     labels: list[str] = []
     for index, line in enumerate(lines, 1):
-        is_qualifier = line.lstrip('"').startswith("#:")
-        text = line.replace("#:", "", 1) if is_qualifier else line.replace("'", '"')
-        cells = next(records([text], delimiter, origin), (0, []))[1]
-        if not cells:
-            continue
-        if is_qualifier:
+        cells = _cells(line, delimiter, origin)
+        if line.lstrip('"').startswith("#:"):
             if labels:
                 fixed, labels = {}, []
-            fixed[cells[0]] = next(cell for cell in reversed(cells) if cell)
+            if qualifier := _QUALIFIER.match(line.replace('"', "")):
+                fixed[qualifier[1]] = qualifier[2]
         elif any(map(_ERROR.fullmatch, cells)) and not any(map(is_number, cells)):
             labels = cells
-        elif labels:
+        elif labels and cells:
             try:
-                rows.append(_row(dict(zip(labels, cells, strict=True)), fixed))
-            except ValueError:
+                rows.append(_row({k: cell for k, cell in zip(labels, cells, strict=True) if k}, fixed))
+            except (ValueError, StopIteration):
                 raise InputError(f"{origin}, line {index}: the cells do not match the block's header.") from None
             numbers.append(index)
-            units.add(next(iter(re.findall(r"\[\W*(pb|fb|nb|[m]u?b)", " ".join(labels).lower())), "nb"))
+            units.add(next(iter(re.findall(r"\[\W*(pb|fb|nb|mu?b)", " ".join(labels).lower())), "nb"))
+    if not rows:
+        raise InputError(f"{origin} has no rows with errors under a header such as 'stat +','stat -'.")
     if len(units) > 1 or not units <= {"nb", "pb", "fb"}:
         raise InputError(f"{origin}: the values must all be in one of nb, pb and fb, not {' and '.join(units)}.")
     names = list({name: None for row in rows for name in row})

@@ -1,8 +1,10 @@
 """The names of the twelve complex CFFs of Belitsky, Müller and Ji (arXiv:1212.6674)."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from cffmpi.arrays import Floats
+
+Size = TypeVar("Size", float, Floats)
 
 STRUCTURES = ("H", "E", "Ht", "Et")
 HELICITY_SETS = ("", "_0p", "_mp")  # conserving, longitudinal to transverse, transverse flip
@@ -39,6 +41,6 @@ def split_flavour(quantity: str) -> tuple[str, str]:
     return (name, flavour) if flavour in FLAVOURS else (quantity, "")
 
 
-def generous_size(xB: Floats, t: Floats) -> Floats:
+def generous_size(xB: Size, t: Size) -> Size:
     """A magnitude that measured CFFs reach but seldom pass, for checks that precede any fit."""
     return 2 / (xB * (1 - t))

@@ -55,7 +55,8 @@ class Architecture:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Architecture":
-        return cls(**content | {"networks": [NetworkLayout(**network) for network in content["networks"]]})
+        content["networks"] = [NetworkLayout(**network) for network in content["networks"]]
+        return cls(**content)
 
     @property
     def flavours(self) -> list[str]:

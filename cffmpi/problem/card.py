@@ -144,6 +144,7 @@ def _explain(failure: ValidationError, content: Any) -> str:
     # Of a union's alternatives, our own validators know best what was meant.
     error = max(failure.errors(), key=lambda error: (error["type"] == "value_error", "_type" not in error["type"]))
     key = []
+    step: Any
     for step in error["loc"]:
         if (isinstance(content, dict) and step in content) or (isinstance(content, list) and isinstance(step, int)):
             content = content[step]

@@ -24,7 +24,7 @@ class Sites(NamedTuple):
     neutron: Bools
 
     def take(self, which: Array | slice) -> "Sites":
-        return Sites(*(field[which] for field in self))  # type: ignore[arg-type]
+        return Sites(*(field[which] for field in self))
 
 
 def distinct(*columns: Array) -> tuple[Ints, Ints]:

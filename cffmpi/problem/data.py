@@ -90,7 +90,8 @@ class Data:
 
     def correlations(self, constant: Floats) -> Correlations:
         """For predictions in units of the errors, from which `constant` has been taken off."""
-        groups, sources, relative, absolute, whitening = [], [], [], [np.zeros(0)], [np.zeros(0)]
+        groups, relative, absolute, whitening = [], [], [np.zeros(0)], [np.zeros(0)]
+        sources: list[int] = []
         for dataset, rows, roots in zip(self.datasets, self.slices, self._roots, strict=True):
             shared = self._shared(dataset)
             starts = sum(map(len, absolute)), sum(map(len, whitening)) if roots else -1

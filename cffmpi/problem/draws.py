@@ -29,7 +29,11 @@ def uniform(seed: int, stream: Stream, ids: Ints, count: int) -> Floats:
         np.random.Philox(key=key, counter=int(run[0]) * blocks).random_raw((len(run), 4 * blocks))
         for run in np.split(ids, np.flatnonzero(np.diff(ids) != 1) + 1)
     ]
-    return ((np.concatenate(words)[:, :count] >> 12).astype(np.int64) + 0.5) * 2.0**-52
+    bits = words[0] if len(words) == 1 else np.concatenate(words)
+    bits >>= 12
+    values = bits.view(np.int64)[:, :count] + 0.5
+    values *= 2.0**-52
+    return values
 
 
 def normal(seed: int, stream: Stream, ids: Ints, count: int) -> Floats:

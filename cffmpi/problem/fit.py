@@ -97,7 +97,7 @@ def read_fit(source: CardLike, settings: Mapping[str, Any] | None = None) -> Fit
 
 
 def is_card(name: str) -> bool:
-    return name in PRESETS or name.endswith(".toml")
+    return name in PRESETS or name.lower().endswith(".toml")
 
 
 def read_table(source: TableLike) -> Table:

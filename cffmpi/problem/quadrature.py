@@ -30,7 +30,7 @@ def _spread(nodes: Nodes, name: str, values: Floats, weights: Floats) -> Nodes:
     """Replace each node by those of `values` [node, new] that have some weight."""
     old, new = np.nonzero(weights > 0)
     kept = Nodes(*(field[old] for field in nodes))
-    return kept._replace(weight=kept.weight * weights[old, new], **{name: values[old, new]})  # type: ignore[arg-type]
+    return kept._replace(weight=kept.weight * weights[old, new], **{name: values[old, new]})
 
 
 def _panels(edges: list[Floats], count: int) -> tuple[Floats, Floats]:

@@ -80,7 +80,7 @@ def cff_figure(
         if against == "xB"
         else np.linspace(0, 1.5 * sites.t.min() - 0.05, 60)
     )
-    point = typical_point(sites) | {against: span, "target": guide.targets[0]} | fixed
+    point: dict[str, Any] = {**typical_point(sites), against: span, "target": guide.targets[0], **fixed}
     every = dict.fromkeys(name for source in named.values() for name in source.quantities)
     names = names or [name for name in every if against == "t" or split_flavour(name)[0] != SUBTRACTION]
 

@@ -27,7 +27,7 @@ def chi2_figure(ensemble: Ensemble) -> Figure:
     if limit < min(top, chi2.max()):
         entries["veto"] = left.axvline(limit, color=style.COLOURS[1], linestyle="--")
     edges = np.linspace(-4.5, 4.5, 37 if len(pulls) > 200 else 19)
-    right.hist(pulls.clip(-4.5, 4.5), edges, color=style.COLOURS[0], histtype="stepfilled")
+    right.hist(pulls.clip(-4.5, 4.5), edges.tolist(), color=style.COLOURS[0], histtype="stepfilled")
     x = np.linspace(-4.5, 4.5, 200)
     (entries["unit Gaussian"],) = right.plot(
         x, len(pulls) * np.diff(edges)[0] * np.exp(-x * x / 2) / np.sqrt(2 * np.pi), "k"
@@ -130,7 +130,11 @@ def network_figure(ensemble: Ensemble, replica: int = 0) -> Figure:
         matrix, weights = weights[: rows * columns].reshape(rows, columns), weights[rows * columns :]
         ends = [[(depth, heights[depth][i]), (depth + 1, heights[depth + 1][j])] for i, j in np.ndindex(matrix.shape)]
         colours = [style.COLOURS[int(weight < 0)] for weight in matrix.flat]
-        axes.add_collection(LineCollection(ends, linewidths=0.2 + 4 * np.abs(matrix).ravel() / largest, colors=colours))
+        axes.add_collection(
+            LineCollection(
+                np.array(ends).tolist(), linewidths=0.2 + 4 * np.abs(matrix).ravel() / largest, colors=colours
+            )
+        )
     for depth, y in enumerate(heights):
         axes.plot([depth] * len(y), y, "o", markersize=min(13, 180 / len(y)), color="white", markeredgecolor="black")
     names = [{"xB": "$x_B$", "Q2": "Q²"}.get(name, name) for name in layout.inputs]

@@ -22,7 +22,7 @@ def _fit_quality(ensemble: Ensemble) -> Section:
         [
             info_tables.chi2_by_dataset(info),
             *[f"Empty bins were dropped: {dropped}."] * bool(dropped),
-            *[explanation, info_tables.shifts(info)] * bool(info["shifts"]),
+            *((explanation, info_tables.shifts(info)) if info["shifts"] else ()),
             info_tables.replica_chi2(info),
             Image("Distributions of chi2 and pulls", diagnostics.chi2_figure(ensemble)),
         ],
@@ -52,7 +52,7 @@ def _data(ensemble: Ensemble) -> Section:
 def _bands(ensemble: Ensemble, local: Mapping[str, Array] | None) -> Section:
     text = "Lines are means, and bands hold 68% of the kept replicas."
     text += f" Figures use the first {MOST_REPLICAS} replicas." * (len(ensemble.ids) > MOST_REPLICAS)
-    images = [Image(f"CFFs against {name}", cff_figure(ensemble, name)) for name in ("xB", "t")]  # type: ignore[arg-type]
+    images = [Image(f"CFFs against {name}", cff_figure(ensemble, name)) for name in ("xB", "t")]
     if ensemble.fit.architecture.dispersion and ensemble.has(CROSSOVER):
         images.append(Image("The GPD on the cross-over line", cff_figure(ensemble, "xB", [CROSSOVER])))
     if local is not None:

@@ -42,7 +42,7 @@ def comparison_page(comparison: Comparison) -> Page:
     bands = [
         Image(f"CFFs against {name}", cff_figure(comparison.sources, name, sites=comparison.sites))
         for name in ("xB", "t")
-    ]  # type: ignore[arg-type]
+    ]
     note = (
         "At the data's kinematics, in units of the two errors in quadrature. Fits to the same data are not independent."
     )

@@ -2,9 +2,9 @@
 
 from io import BytesIO
 from math import ceil
+from typing import Any
 
 import matplotlib.figure
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
@@ -66,7 +66,7 @@ def title(axes: Axes, text: str) -> None:
     axes.set_title(text, fontsize=9, y=1.0)
 
 
-def legend(figure: Figure, entries: dict[str, Artist | tuple[Artist, ...]]) -> None:
+def legend(figure: Figure, entries: dict[str, Any]) -> None:
     columns = max(1, min(len(entries), int(figure.get_figwidth() / (0.6 + 0.065 * max(map(len, entries))))))
     figure.legend(
         list(entries.values()),

@@ -33,6 +33,8 @@ from cffmpi.problem.wiring import MapBuilder
 from cffmpi.studies.common import check_small_fit
 
 _PRIOR_WIDTH = 3.0  # times a CFF's typical size
+_STARTS = (0.01, 0.5, -0.5)  # times the anchor
+_PLAUSIBLE = 6.0  # in χ², which here counts each CFF against its typical size too
 _DETERMINED = 0.25  # the largest share of a variance that may come from the prior
 
 
@@ -144,18 +146,27 @@ class _LocalProblem:
         builder.constant[:] = self.constant
         for i in range(len(self.free)):
             builder.add(i, np.arange(count).reshape(self.sizes.shape)[site_bin], axes[site_bin, i])
-        ones = np.ones(count)
-        rules = rprop.Rules(0.01 * ones, 0.01 * ones, -np.inf * ones, np.inf * ones, ones)
-        bias = Network(np.zeros((1, 0)), (count,), np.zeros((1, 0)))
-        chain = assemble(self.data, self.rows, [bias], builder.finish(), rules)
+        ones, bias = np.ones(count), Network(np.zeros((1, 0)), (count,), np.zeros((1, 0)))
         roles = np.full(targets.shape, trainer.TRAINING, np.uint8)
         replicas = trainer.Replicas(anchors, targets / self.data.errors - self.rows.constant, roles)
-        trained = trainer.train(chain, trainer.Schedule(epochs, 0, False), replicas, 0, np.zeros(1, bool))
-        return np.einsum("bca,rba->rbc", axes, trained.parameters.reshape(-1, *self.sizes.shape))
+        solutions, misfits, sizes, pulls = [], [], [], []
+        for start in _STARTS:
+            rules = rprop.Rules(start * ones, 0.01 * ones, -np.inf * ones, np.inf * ones, ones)
+            chain = assemble(self.data, self.rows, [bias], builder.finish(), rules)
+            found = trainer.train(chain, trainer.Schedule(epochs, 0, False), replicas, 0, np.zeros(1, bool)).parameters
+            found = found.reshape(-1, *self.sizes.shape)
+            solutions.append(np.einsum("bca,rba->rbc", axes, found))
+            misfits.append(self.chi2(self.predict(solutions[-1]), targets))
+            sizes.append(((_PRIOR_WIDTH * found) ** 2).sum(axis=2))
+            pulls.append(((found - anchors.reshape(found.shape)) ** 2).sum(axis=2))
+        # A bin may have several solutions. Those of absurd size are out, and the anchor chooses among the others.
+        cost = np.add(misfits, sizes)
+        chosen = np.where(cost < cost.min(axis=0) + _PLAUSIBLE, np.add(misfits, pulls), np.inf).argmin(axis=0)
+        return np.take_along_axis(np.array(solutions), chosen[None, :, :, None], axis=0)[0]
 
-    def chi2(self, predictions: Floats) -> Floats:
+    def chi2(self, predictions: Floats, targets: Floats | None = None) -> Floats:
         """[sample, bin]."""
-        return self.by_bin(self.data.score(predictions * self.data.errors).pulls ** 2)
+        return self.by_bin(self.data.score(predictions * self.data.errors, targets).pulls ** 2)
 
 
 def fit_bins(card: Card, data: Data, fixed: SourceLike | None = None) -> LocalFits:

@@ -56,7 +56,11 @@ class Reproduction:
             cffs = self.ensemble.cffs(xB, t)
             for name, (mean, std) in published.items():
                 ours = f"{cffs[name].mean():.2f} ± {cffs[name].std():.2f}"
-                found.append(Result(f"{name} at xB = {xB}, t = {t}", f"{mean} ± {std}", ours))
+                found.append(
+                    Result(
+                        f"{name} at xB = {xB}, t = {t}", *(text.replace("-", "−") for text in (f"{mean} ± {std}", ours))
+                    )
+                )
         usual = self.ensemble.at_data.cffs
         for width in (12, 14):
             other = self.by_width[width].at_data.cffs

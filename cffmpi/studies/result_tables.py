@@ -34,11 +34,10 @@ def closure_verdict(result: Mapping[str, Any]) -> list[str]:
         )
     if result["level"] < 2:
         return [*lines, "Below level 2 the band lacks the data's noise, so its coverage is not meant to be 0.683."]
-    low = [name for name, found in result["at_data"].items() if found["coverage_1sigma"]["value"] < 0.6]
-    return [
-        *lines,
-        f"At the data, the 1σ band holds the truth less than 60% of the time for: {', '.join(low) or 'nothing'}. The ideal is 68.3%.",
-    ]
+    low = ", ".join(name for name, found in result["at_data"].items() if found["coverage_1sigma"]["value"] < 0.6)
+    if low:
+        return [*lines, f"At the data, the 1σ bands of {low} hold the truth less than 60% of the time, not 68.3%."]
+    return [*lines, "At the data, every 1σ band holds the truth at least 60% of the time. The ideal is 68.3%."]
 
 
 def closure_table(result: Mapping[str, Any], region: str) -> TextTable:

@@ -44,7 +44,7 @@ def complete(crew: Crew, job: Job, unit: str, ids: range, checkpoint: Checkpoint
             def collect(finished: Finished | None) -> None:
                 if finished:
                     checkpoint.add(finished.piece)
-                    advance(finished.count)
+                    advance(finished.items)
                 checkpoint.save_if_due()
 
             crew.run(job, todo, collect)

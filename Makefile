@@ -1,0 +1,38 @@
+# Each target builds its own virtual environment, with MPI from the mpich wheel.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test lint bench coverage environments
+
+run: $(VENV)/.with-mpich  ## the paper's fit
+	mkdir -p build
+	$(BIN)/cffmpi train paper2011 -o build/paper2011.h5 --overwrite
+	$(BIN)/cffmpi info build/paper2011.h5
+
+test: $(VENV)/.with-test
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.with-bench  ## the tables of docs/performance.md
+	$(BIN)/python benchmarks/kernel.py
+	$(BIN)/python benchmarks/peers.py
+	$(BIN)/python benchmarks/runs.py
+	$(BIN)/python benchmarks/commands.py
+
+coverage: $(VENV)/.with-bench  ## the tables of docs/uncertainties.md
+	$(BIN)/python benchmarks/coverage.py
+
+environments: $(VENV)/.with-test $(VENV)/.with-lint
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.with-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@
