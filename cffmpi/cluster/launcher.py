@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 # SLURM_NTASKS is no sign: a plain `python` in a batch script has it too.
 _SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 _RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
+_INTERFACES = ("PMI_", "PMIX_RANK", "SLURM_STEP_NUM_TASKS")
 _CURES = {
     "MPICH": "Start it with MPICH's `mpiexec` or with `srun --mpi=pmi2`",
     "Open MPI": "Start it with Open MPI's `mpirun` or with `srun --mpi=pmix`",
@@ -68,11 +69,12 @@ def world() -> Any:
     library = MPI.get_vendor()[0]
     if not MPI.Is_initialized():
         # These pairs would abort inside MPI, with no word of the cure.
-        pmi, pmix = (any(key.startswith(prefix) for key in os.environ) for prefix in ("PMI_", "PMIX_RANK"))
+        pmi, pmix, srun = (any(key.startswith(prefix) for key in os.environ) for prefix in _INTERFACES)
         speaks_pmix = library != "MPICH" or "pmix" in MPI.Get_library_version().lower()
-        if not pmi and not (pmix and speaks_pmix):
+        speaks_pmi = library != "Open MPI" or srun
+        if not (pmi and speaks_pmi) and not (pmix and speaks_pmix):
             raise _mismatch(library)
-        if library == "Open MPI" and not pmix and "SLURM_STEP_NUM_TASKS" in os.environ and is_first_task():
+        if library == "Open MPI" and not pmix and is_first_task():
             log.warning("Few builds of Open MPI speak PMI-2. If this one fails now, use `srun --mpi=pmix`.")
         MPI.Init_thread(MPI.THREAD_FUNNELED)
     if MPI.COMM_WORLD.size == 1:

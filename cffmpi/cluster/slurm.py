@@ -53,7 +53,7 @@ class Site:
         for key, value in chosen.items():
             if value is not None:
                 if not re.fullmatch(r"[\w.,:@+-]+", str(value)):
-                    raise InputError(f"'{value}' is no value for SLURM's --{key}.")
+                    raise InputError(f"{value!r} is no value for SLURM's --{key}.")
                 lines.insert(lines.index(""), f"#SBATCH --{key}={value}")
         command = [f"cffmpi=({shlex.quote(sys.executable)} -m cffmpi)", f"set -- {shlex.join(arguments)}"]
         return "\n".join([*lines[:-1], *self._preamble(), *command, body])

@@ -126,6 +126,9 @@ def _epoch(chain: Chain, schedule: Schedule, at: _Layout, work: Floats, masks: I
 
     loss = penalty + (validated if schedule.validate else trained + pull)
     improved, epoch = below(loss, state[_BEST]), state[_EPOCH]
+    if not schedule.validate and not schedule.patience:
+        # Only late epochs compete: an early overshoot would win by inflating the normalisation errors.
+        improved |= below(epoch, 0.9 * schedule.max_epochs)
     state[_NOW_TRAINING], state[_NOW_VALIDATION] = trained + penalty, validated
     state[_LAST] = trained + loss
     for best, now in ((_BEST_EPOCH, epoch), (_TRAINING, trained + penalty), (_VALIDATION, validated), (_BEST, loss)):

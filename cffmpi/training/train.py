@@ -31,7 +31,9 @@ CURVES = 8  # replicas whose learning curves are kept
 class TrainingJob:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.granule = problem, lane_count(np.float32)
-        self.largest_batch = max(4 * self.granule, 2**19 // (len(problem.fit.data.values) + problem.chain.plan.parameters))
+        self.largest_batch = max(
+            4 * self.granule, 2**19 // (len(problem.fit.data.values) + problem.chain.plan.parameters)
+        )
 
     def run(self, ids: Ints, stop: Bools) -> Piece:
         problem, recorded = self.problem, ids[ids < CURVES]

@@ -1,0 +1,50 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from helpers import EXAMPLES, ROOT, TOOLS
+
+import cffmpi
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A block runs unless an HTML comment above it says why not. One whose first line names a file is that file.
+BLOCK = re.compile(r"(<!-- not run[^\n]*\n)?```(sh|python|toml|csv)\n(.*?)```", re.DOTALL)
+
+
+def test_public_names():
+    assert all(getattr(cffmpi, name) is not None for name in cffmpi.__all__)
+    manual = (ROOT / "docs/python.md").read_text()
+    assert [name for name in cffmpi.__all__ + cffmpi.report.__all__ if name not in manual] == []
+
+
+def test_help_imports_no_numerical_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "cffmpi", "--help"], capture_output=True, text=True
+    )
+    assert "train" in done.stdout
+    assert not re.findall(r"\| +(?:numpy|numba|pandas|scipy|h5py|matplotlib|mpi4py)\b", done.stderr)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+def test_the_examples_of_the_docs_run(page, tmp_path):
+    shutil.copytree(EXAMPLES, "examples")
+    environment, namespace = os.environ | {"PATH": f"{TOOLS}:{os.environ['PATH']}"}, {}
+    for skipped, language, code in BLOCK.findall(page.read_text()):
+        if skipped:
+            continue
+        if language == "sh":
+            done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True, env=environment)
+            assert done.returncode == 0, done.stderr
+        elif language == "python":
+            exec(code, namespace)
+        else:
+            (tmp_path / re.match(r"# (\S+\.\w+)", code)[1]).write_text(code)
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / link).exists(), (page.name, link)
