@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench coverage environments
+.PHONY: run test lint bench bands fits environments
 
 run: $(VENV)/.with-mpich  ## the paper's fit
 	mkdir -p build
@@ -25,8 +25,11 @@ bench: $(VENV)/.with-bench  ## the tables of docs/performance.md
 	$(BIN)/python benchmarks/runs.py
 	$(BIN)/python benchmarks/commands.py
 
-coverage: $(VENV)/.with-bench  ## the tables of docs/uncertainties.md
-	$(BIN)/python benchmarks/coverage.py
+bands: $(VENV)/.with-bench  ## the tables of docs/uncertainties.md
+	$(BIN)/python benchmarks/bands.py
+
+fits: $(VENV)/.with-bench  ## the tables of docs/world-data.md and docs/constraints.md
+	$(BIN)/python benchmarks/fits.py
 
 environments: $(VENV)/.with-test $(VENV)/.with-lint
 

@@ -1,10 +1,17 @@
 """The same training in jitted float32 JAX, with replicas batched, on the same compiled tables.
 
 An epoch does what the kernel's does: networks, observables, gradient, iRprop⁻, and a snapshot of the best
-weights. It covers fits with one network and no dispersion relation or shared errors.
+weights. It covers fits with one network, one site a row, and no dispersion relation or shared errors.
+
+Gathers are slow in XLA, so there are none: sites with about as many forms share a padded, dense table.
 """
 
-from itertools import product
+import os
+
+# Each of these makes XLA faster on one core.
+os.environ["XLA_FLAGS"] = (
+    "--xla_cpu_prefer_vector_width=512 --xla_cpu_enable_fast_math=true --xla_cpu_multi_thread_eigen=false"
+)
 
 import jax
 import jax.numpy as jnp
@@ -14,144 +21,155 @@ from cffmpi.kernels import rprop
 from cffmpi.kernels.trainer import TRAINING, VALIDATION
 from cffmpi.problem.wiring import wire
 
-# Which way is fastest depends on the workload, so the benchmark tries each.
-VARIANTS = list(product(("replicas first", "replicas last"), ("gathered", "padded")))
+# The order of the networks' axes: replica, neuron, site. Small networks are faster with the second.
+LAYOUTS = ("rns", "snr")
 
 
-def _dense_tables(forms):
-    """Each site's squares [site, square, i, j], and each form's site and coefficients [form, feature]."""
-    sites, parts, ranks = len(forms.site_forms) - 1, forms.parts, np.diff(forms.site_squares)
-    squares = np.zeros((sites, ranks.max(), parts, parts), np.float32)
-    table = np.zeros((forms.site_forms[-1], 1 + parts + ranks.max()), np.float32)
-    for site in range(sites):
-        own = forms.table[forms.site_table[site] : forms.site_table[site + 1]].reshape(-1, 1 + parts + ranks[site])
-        table[forms.site_forms[site] : forms.site_forms[site + 1], : own.shape[1]] = own
-        for k in range(ranks[site]):
-            entries = slice(*forms.square_products[forms.site_squares[site] + k :][:2])
-            squares[(site, k, *forms.product_parts[entries].T)] = forms.product_values[entries]
-    return squares, np.repeat(np.arange(sites), np.diff(forms.site_forms)), table
+def _site_tables(description, parts):
+    """For each site: its squares [square, i, j], plain forms, numerators and denominators [form, feature],
+    the plain forms' rows, and the ratios' rows."""
+    squares, linear = description.squares, description.linear
+    square_site = np.zeros(squares.row.max() + 1, int)
+    square_site[squares.row] = squares.factors[:, 0] // parts
+    rank = np.arange(len(square_site)) - np.searchsorted(square_site, square_site)
+    matrices = np.zeros((len(rank), parts, parts))
+    matrices[squares.row, *(squares.factors % parts).T] = squares.value
+    feature_site = np.concatenate([np.arange(description.cffs) // parts, square_site])
+    feature_place = 1 + np.concatenate([np.arange(description.cffs) % parts, parts + rank])
+    table, site = np.zeros((len(description.row), feature_place.max() + 1)), np.zeros(len(description.row), int)
+    table[:, 0], table[linear.row, feature_place[linear.factors[:, 0]]] = description.constant, linear.value
+    site[linear.row] = feature_site[linear.factors[:, 0]]
+    site, below = np.maximum.accumulate(site), description.is_denominator
+    for s in range(description.cffs // parts):
+        own, above = matrices[square_site == s], np.roll(below, -1) & (site == s)
+        plain, used = ~above & ~below & (site == s), table[:, : 1 + parts + len(own)]
+        yield own, used[plain], used[above], used[np.roll(above, 1)], description.row[plain], description.row[above]
 
 
-def _observables(forms, padded):
-    """A function from CFFs [site, part, replica] to rows [row, replica]."""
-    squares, site, table = _dense_tables(forms)
-    counts = np.diff(forms.row_terms)
-    ratio = np.repeat(forms.row_is_ratio, counts)
-    row = np.repeat(np.arange(len(counts)), counts)
-    slot = np.arange(len(site))
-    if padded:  # one batched matrix product over the sites
-        width = np.diff(forms.site_forms).max()
-        slot = site * width + slot - forms.site_forms[site]
-        by_site = np.zeros((len(squares) * width, table.shape[1]), np.float32)
-        by_site[slot] = table
-        by_site = by_site.reshape(len(squares), width, -1)
-    pairs = np.argwhere(squares.any(axis=(0, 1)))
-    pair_weights = squares[:, :, pairs[:, 0], pairs[:, 1]]
-    ratio_rows, ratio_row = np.unique(row[ratio], return_inverse=True)
-    summing = (ratio_row == np.arange(len(ratio_rows))[:, None]).astype(np.float32)
-    order = np.concatenate([row[~ratio], ratio_rows])
-
-    def observe(f):
-        products = jnp.stack([f[:, i] * f[:, j] for i, j in pairs], axis=1)
-        quadratic = jnp.einsum("skp,spr->skr", pair_weights, products)
-        features = jnp.concatenate([jnp.ones_like(f[:, :1]), f, quadratic], axis=1)
-        if padded:
-            values = jnp.einsum("sfk,skr->sfr", by_site, features).reshape(-1, f.shape[2])
-
-        def form(which):
-            if padded:
-                return values.at[slot[which]].get(unique_indices=True)
-            return (table[which, :, None] * features[site[which]]).sum(axis=1)
-
-        ratios = form(forms.term_form[ratio]) / form(forms.term_form[ratio] + 1)
-        # A dense sum is the faster for few rows, and a row of one term needs none.
-        if summing.size < 100_000:
-            ratios = summing @ ratios
-        elif len(ratio_rows) < len(ratio_row):
-            ratios = jax.ops.segment_sum(ratios, ratio_row, len(ratio_rows), indices_are_sorted=True)
-        return ratios if ratio.all() else jnp.concatenate([form(forms.term_form[~ratio]), ratios])
-
-    return observe, order
+def _stacked(arrays, fill=0.0):
+    shape = np.max([array.shape for array in arrays], axis=0)
+    padding = ([(0, size) for size in shape - array.shape] for array in arrays)
+    return np.float32([np.pad(a, pad, constant_values=fill) for a, pad in zip(arrays, padding, strict=True)])
 
 
-def make_trainer(problem, layout, tables):
-    """A function that trains `Replicas`, and returns their best parameters and losses."""
+def _buckets(description, parts):
+    """The sites in a new order; each bucket's tables; and for each bucket's two kinds of rows, their places."""
+    sites, groups = list(_site_tables(description, parts)), {}
+    for index, site in enumerate(sites):
+        key = (*(int(np.ceil(np.log(len(forms) + 1) / np.log(6))) for forms in site[1:3]), len(site[0]) > 1)
+        groups.setdefault(key if len(sites) > 30 else 0, []).append(index)
+    tables, places = [], []
+    for members in groups.values():
+        squares, plain, above, below, plain_rows, term_rows = zip(*(sites[i] for i in members), strict=True)
+        ratio_rows = [np.unique(rows) for rows in term_rows]
+        sums = _stacked([a[:, None] == b for a, b in zip(ratio_rows, term_rows, strict=True)])
+        below = _stacked(below)
+        below[..., 0] += below[..., 0] == 0
+        tables.append((_stacked(squares), _stacked(plain), _stacked(above), below, sums))
+        places += [_stacked(rows, -1).astype(int) for rows in (plain_rows, ratio_rows)]
+    return np.concatenate(list(groups.values())), tables, [place for place in places if place.size]
+
+
+def _observe(cffs, tables, few_parts):
+    """From CFFs [site, part, replica], each bucket's rows [site, row, replica]."""
+
+    ends = np.cumsum([len(table[0]) for table in tables])[:-1]
+    for f, (squares, plain, above, below, sums) in zip(jnp.split(cffs, ends), tables, strict=True):
+        sites, rank, parts, _ = squares.shape
+        if few_parts:
+            pairs = np.argwhere(squares.any(axis=(0, 1)))
+            q = sum(squares[:, :, i, j, None] * (f[:, i] * f[:, j])[:, None] for i, j in pairs)
+        else:
+            halves = (squares.reshape(sites, rank * parts, parts) @ f).reshape(sites, rank, parts, -1)
+            q = (halves * f[:, None]).sum(axis=2)
+        features = jnp.concatenate([f, q], axis=1)
+        if plain.size:
+            yield plain[..., 1:] @ features
+        if above.size:
+            ratios = (above[..., 1:] @ features + above[..., :1]) / (below[..., 1:] @ features + below[..., :1])
+            yield ratios if sums.shape[1] == sums.shape[2] else sums @ ratios
+
+
+def make_trainer(problem, axes):
+    """A function of `Replicas` that lays out their data, and returns a function that trains them."""
     architecture, rules, schedule = problem.fit.architecture, problem.chain.rules, problem.schedule
-    (design,) = architecture.networks
-    (network,), linear = wire(architecture, problem.rows.sites, problem.rows.quantities)
-    node = linear.columns.reshape(len(problem.rows.sites.t), -1)[:, 0] // len(design.outputs)
-    inputs, basis = network.inputs[node].astype(np.float32), network.basis[node].astype(np.float32)
-    amplitudes = np.float32(design.amplitudes)[:, None]
-    observe, order = _observables(problem.chain.forms, tables == "padded")
-    shapes = design.layers + [(basis.shape[1], len(design.outputs))] * bool(basis.shape[1])
-    first = layout == "replicas first"
+    (design,), quantities = architecture.networks, problem.rows.quantities
+    order, buckets, places = _buckets(problem.rows.description, len(quantities))
+    (network,), linear = wire(architecture, problem.rows.sites, quantities)
+    node = linear.entries.factors[linear.entries.row % len(quantities) == 0, 0][order] // len(quantities)
+    inputs, basis = np.float32(network.inputs[node].T), np.float32(network.basis[node].T)
+    shapes = design.layers + [(len(basis), len(quantities))] * bool(len(basis))
+    first, depth = axes == "rns", len(design.layers)
 
     def cut(flat):
-        """[replica, parameter] as a list of (matrix, bias) or (matrix,)."""
-        ends = np.cumsum([a * b for a, b in shapes])[:-1]
-        blocks = [part.reshape(-1, *shape) for part, shape in zip(jnp.split(flat, ends, axis=1), shapes, strict=True)]
-        layers = [(b[:, :-1], b[:, -1:]) for b in blocks[: len(design.layers)]]
-        layers += [(b,) for b in blocks[len(design.layers) :]]
-        return layers if first else jax.tree.map(lambda a: a.transpose(1, 2, 0), layers)
+        """[replica, parameter] as (matrix, bias) for each layer, and then (powers,)."""
+        pieces = jnp.split(flat, np.cumsum([a * b for a, b in shapes])[:-1], axis=1)
+        blocks = [piece.reshape(-1, *shape).swapaxes(1, 2) for piece, shape in zip(pieces, shapes, strict=True)]
+        layers = [(b[..., :-1], b[..., -1:]) for b in blocks[:depth]] + [(b,) for b in blocks[depth:]]
+        return layers if first else jax.tree.map(lambda a: a.transpose(2, 1, 0), layers)
 
-    def times(x, matrix):
+    def times(matrix, x):
         if first:
-            return x @ matrix
-        x = x[:, :, None] if x.ndim == 2 else x
+            return matrix @ x
+        x = x.T[..., None] if x.ndim == 2 else x
         if len(matrix) <= 4:
             return sum(x[:, i, None] * matrix[i] for i in range(len(matrix)))
-        return (x[:, :, None] * matrix).sum(axis=1)
+        return jnp.stack([(x * matrix[:, j]).sum(1) for j in range(matrix.shape[1])], 1)
 
-    def per_replica(array):
-        return array.sum(axis=(1, 2) if first else (0, 1))
-
-    lower, upper, first_step = (cut(values[None]) for values in (rules.lower, rules.upper, rules.first_step))
+    lower, upper, first_step, start = (
+        cut(v[None]) for v in (rules.lower, rules.upper, rules.first_step, rules.start_factor)
+    )
     stiffness = cut(rules.stiffness[None]) if len(rules.stiffness) else None
 
-    def loss(layers, anchors, targets, training, validation):
+    def loss(layers, anchors, data):
         x = inputs
-        for i, (matrix, bias) in enumerate(layers[: len(design.layers)]):
-            x = times(jax.nn.sigmoid(x) if i else x, matrix) + bias
-        if basis.shape[1]:
-            x = x * jnp.exp2(times(basis, layers[-1][0]))
-        squares = (observe((x.transpose(1, 2, 0) if first else x) * amplitudes) - targets) ** 2
-        trained = (squares * training).sum(axis=0)
+        for i, (matrix, bias) in enumerate(layers[:depth]):
+            x = times(matrix, jax.nn.sigmoid(x) if i else x) + bias
+        if len(basis):
+            x = x * jnp.exp2(times(layers[-1][0], basis))
+        cffs = (x.transpose(2, 1, 0) if first else x) * np.float32(design.amplitudes)[:, None]
+        trained = validated = 0
+        for rows, (targets, training, validation) in zip(
+            _observe(cffs, buckets, len(quantities) <= 2), data, strict=True
+        ):
+            squares = (rows - targets) ** 2
+            trained, validated = (
+                trained + (squares * training).sum((0, 1)),
+                validated + (squares * validation).sum((0, 1)),
+            )
         if stiffness is not None:
-            pulls = jax.tree.map(lambda w, a, k: per_replica(k * (w - a) ** 2), layers, anchors, stiffness)
-            trained = trained + sum(jax.tree.leaves(pulls))
-        return trained.sum(), (squares * validation).sum(axis=0) if schedule.validate else trained
+            pulls = jax.tree.map(lambda w, a, k: k * (w - a) ** 2, layers, anchors, stiffness)
+            trained = trained + sum(pull.sum((1, 2) if first else (0, 1)) for pull in jax.tree.leaves(pulls))
+        return trained.sum(), validated if schedule.validate else trained
+
+    def resized(step, trend):
+        factor = jnp.where(trend > 0, rprop.GROWTH, jnp.where(trend < 0, rprop.SHRINKAGE, 1))
+        return jnp.clip(step * factor, rprop.SMALLEST_STEP, rprop.LARGEST_STEP)
 
     @jax.jit
-    def run(start, targets, training, validation):
-        anchors = cut(start)
+    def run(flat, data, epochs):
+        anchors = cut(flat)
 
         def epoch(_, state):
-            layers, steps, previous, best, best_loss = state
-            gradient, watched = jax.grad(loss, has_aux=True)(layers, anchors, targets, training, validation)
+            layers, steps, signs, best, best_loss = state
+            gradient, watched = jax.grad(loss, has_aux=True)(layers, anchors, data)
             improved = (watched < best_loss)[:, None, None] if first else watched < best_loss
             best = jax.tree.map(lambda new, old: jnp.where(improved, new, old), layers, best)
-            trend = jax.tree.map(jnp.multiply, gradient, previous)
-            steps = jax.tree.map(
-                lambda step, t: jnp.clip(
-                    step * jnp.where(t > 0, rprop.GROWTH, jnp.where(t < 0, rprop.SHRINKAGE, 1)),
-                    rprop.SMALLEST_STEP,
-                    rprop.LARGEST_STEP,
-                ),
-                steps,
-                trend,
-            )
+            trend = jax.tree.map(jnp.multiply, gradient, signs)
+            steps = jax.tree.map(resized, steps, trend)
             signs = jax.tree.map(lambda g, t: jnp.where(t < 0, 0, jnp.sign(g)), gradient, trend)
-            layers = jax.tree.map(lambda w, s, step: w - s * step, layers, signs, steps)
-            if basis.shape[1]:
+            layers = jax.tree.map(lambda w, sign, step: w - sign * step, layers, signs, steps)
+            if len(basis):
                 layers[-1] = (jnp.clip(layers[-1][0], lower[-1][0], upper[-1][0]),)
             return layers, steps, signs, best, jnp.minimum(watched, best_loss)
 
         steps = jax.tree.map(lambda w, step: jnp.broadcast_to(step, w.shape), anchors, first_step)
-        state = anchors, steps, jax.tree.map(jnp.zeros_like, anchors), anchors, jnp.full(len(start), jnp.inf)
-        return jax.lax.fori_loop(0, schedule.max_epochs + 1, epoch, state)[3:]
+        layers, signs = jax.tree.map(jnp.multiply, anchors, start), jax.tree.map(jnp.zeros_like, anchors)
+        return jax.lax.fori_loop(0, epochs + 1, epoch, (layers, steps, signs, layers, jnp.full(len(flat), 1e30)))[3:]
 
-    def train(replicas):
-        by_row = (replicas.targets, replicas.roles == TRAINING, replicas.roles == VALIDATION)
-        return jax.block_until_ready(run(np.float32(replicas.start), *(np.float32(a.T[order]) for a in by_row)))
+    def prepare(replicas):
+        by_row = replicas.targets, replicas.roles == TRAINING, replicas.roles == VALIDATION
+        data = [[jnp.float32(values.T[place] * (place >= 0)[..., None]) for values in by_row] for place in places]
+        return lambda epochs: jax.block_until_ready(run(np.float32(replicas.anchors), data, epochs))
 
-    return train
+    return prepare

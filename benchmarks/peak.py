@@ -39,10 +39,9 @@ def peak_flops():
     return 2 * 12 * work.shape[1] * rounds / best_time(lambda: _spin(work, rounds))
 
 
-def epoch_flops(chain):
-    """For one replica. Only matrix products count: no activation, ratio, residual or Rprop step."""
-    steps = chain.plan.steps
+def epoch_flops(problem):
+    """For one replica. Only sums of products count: no activation, ratio, residual or Rprop step."""
+    steps, forms = problem.chain.plan.steps, problem.rows.description
     passed_back = (steps["kind"] != network.PREFACTOR) & (steps["partner"] >= 0)
     layers = steps["nodes"] * steps["fan_out"] * (2 * steps["fan_in"] + passed_back * (steps["fan_in"] - 1))
-    sites = np.diff(chain.forms.site_forms) * (chain.forms.parts + np.diff(chain.forms.site_squares))
-    return 2 * int(layers.sum() + 2 * sites.sum() + 2 * len(chain.linear.tables))
+    return 2 * int(layers.sum() + 2 * len(forms.linear.row) + 3 * len(forms.squares.row))

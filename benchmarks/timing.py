@@ -1,11 +1,15 @@
 """What the benchmarks share."""
 
+import atexit
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
+EXAMPLES = Path(__file__).absolute().parent.parent / "examples"
 TOOLS = Path(sys.executable).parent
 
 
@@ -31,5 +35,16 @@ def use_one_core():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 
-def show(work, figure, detail=""):
-    print(f"| {work} | {figure} | {detail} |", flush=True)
+def show(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def heading(title, *columns):
+    print(f"\n{title}\n\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}", flush=True)
+
+
+def scratch_folder():
+    """Work in a folder that goes when the process ends."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    os.chdir(folder)

@@ -82,7 +82,7 @@ def test_overlapping_tables_are_refused(pair):
 def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setattr(catalogue, "find_spec", lambda _: None)
     monkeypatch.setattr(catalogue, "_gepard_files", catalogue._gepard_files.__wrapped__)
-    with pytest.raises(cffmpi.InputError, match="extra `world`.*pip install gepard"):
+    with pytest.raises(cffmpi.InputError, match=r"extra `world`.*pip install gepard"):
         read_fit("world-harmonics")
     assert len(read_fit("hermes").data.values) == 18
 

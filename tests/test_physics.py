@@ -71,8 +71,8 @@ def gepard_theory(formulas, cffs):
     methods = {name: lambda self, pt, value=value: value for name, value in cffs.items()}
     # Gepard's version of Kelly's neutron differs a little, so for a neutron it is given ours.
     for i, name in enumerate(("F1", "F2")):
-        methods[name] = lambda self, pt, i=i, own=getattr(gepard.KellyEFF, name): (
-            dirac_pauli(pt.t, True, "kelly")[i] if pt.in2particle == "n" else own(self, pt)
+        methods[name] = lambda self, pt, i=i, name=name: (
+            dirac_pauli(pt.t, True, "kelly")[i] if pt.in2particle == "n" else getattr(gepard.KellyEFF, name)(self, pt)
         )
     return type("Theory", (gepard.KellyEFF, gepard.CFF, getattr(gepard, formulas)), methods)()
 

@@ -90,7 +90,8 @@ def test_bad_tables_are_refused_by_name(text, message):
 
 def test_foreign_layout_is_mapped_by_the_card():
     tmin = t_range(0.343, 1.82)[1]
-    text = f"#,k,QQ,x_b,t,angle(rad),F,up,down,sys\n0,5.75,1.82,0.343,{-0.172 - tmin},0.5,61.2,4,-5,+2/-3\n1,5.75,1.82,0.343,-0.1,1,0,0,0,0\n"
+    text = f"#n,k,QQ,x_b,t,angle(rad),F,up,down,sys\n0,5.75,1.82,0.343,{-0.172 - tmin},0.5,61.2,4,-5,+2/-3\n"
+    text += "1,5.75,1.82,0.343,-0.1,1,0,0,0,0\n"
     columns = {
         "beam_energy": "k",
         "Q2": "QQ",
@@ -101,7 +102,6 @@ def test_foreign_layout_is_mapped_by_the_card():
         "syst": "sys",
     }
     entry = {"columns": columns, "constants": {"observable": "XUU", "beam_charge": "e-"}, "convention": "bmk"}
-    text = text.replace("#,k", "#n,k")
     found = read(text, units={"value": "pb", "phi": "rad", "t": "t-tmin"}, **entry)
     (row,) = found.table.rows
     assert [row[k] for k in ("t", "phi", "value", "stat", "syst", "beam_charge")] == pytest.approx(

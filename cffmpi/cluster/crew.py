@@ -43,6 +43,10 @@ class _Batches:
         self.job, self.todo, self.threads = job, deque(todo), threads
         self.left, self.size = sum(map(len, self.todo)), job.granule
 
+    @property
+    def are_ending(self) -> bool:
+        return self.left <= 2 * self.threads * self.job.granule
+
     def learn(self, finished: Finished) -> None:
         self.size = min(int(finished.items * _BATCH_SECONDS / finished.seconds), self.job.largest_batch)
 
@@ -62,6 +66,8 @@ class Crew:
     def __init__(self, world: Any, threads: int, signals: list[str]) -> None:
         self.world, self.threads, self.signals = world, threads, signals
         self.ranks = world.size if world else 1
+        # Between jobs the other ranks sleep, so rank 0 may use any of their cores that it can reach.
+        self.idle_cores = min(launcher.usable_cores(), self.ranks * threads)
 
     def run(self, job: Job, todo: Iterable[range], collect: Callable[[Finished | None], None]) -> None:
         """Call `collect` with each finished batch, and with None in between."""
@@ -82,12 +88,15 @@ class Crew:
     ) -> None:
         # A batch for each thread and one to spare, so that nobody waits for rank 0.
         free = deque(rank for turn in range(max(threads) + 1) for rank, count in enumerate(threads) if turn <= count)
-        pending = 0
-        while pending or batches.left:
+        pending = [0] * self.ranks
+        while batches.left or any(pending):
             if self.signals:
                 raise Interrupted(f"Stopped by {self.signals[0]}.")
             while free and batches.left:
-                rank, pending = free.popleft(), pending + 1
+                rank = free.popleft()
+                if batches.are_ending and pending[rank] >= threads[rank]:
+                    continue  # a spare batch would now wait while another rank ran dry
+                pending[rank] += 1
                 if rank:
                     _send(self.world, rank, batches.take())
                 else:
@@ -101,7 +110,7 @@ class Crew:
             if outcome:
                 batches.learn(outcome)
                 free.append(rank)
-                pending -= 1
+                pending[rank] -= 1
             collect(outcome)
 
     def _halt(self, workers: Workers) -> list[Finished]:

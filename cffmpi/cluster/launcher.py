@@ -33,12 +33,15 @@ def is_first_task() -> bool:
     return launched_tasks() == 1 or next(iter(_numbers(_RANKS)), 0) == 0
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def thread_count(asked: int | None) -> int:
     """All the cores that a lone process may use; but a rank takes only those that SLURM gave it."""
     if asked is not None and not 1 <= asked <= limits.THREADS:
         raise InputError(f"The number of threads must be from 1 to {limits.THREADS}, not {asked}.")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    granted = _numbers(("SLURM_CPUS_PER_TASK",))
+    cores, granted = usable_cores(), _numbers(("SLURM_CPUS_PER_TASK",))
     return asked or min(cores, granted[0] if granted else 1 if _numbers(_SIZES) else cores)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -62,7 +62,7 @@ class Ensemble(Source):
 
     def cff_batches(self, sites: Sites, quantities: Sequence[str]) -> Iterator[Floats]:
         cffs, replicas, kept = (NetworkCffs(self.fit.architecture, sites, quantities), self.work["replicas"], self.kept)
-        for rows in blocks(replicas["weights"], max(16, 2**21 // (len(sites.t) * len(quantities)))):
+        for rows in blocks(replicas["weights"], max(16, 2**17 // (len(sites.t) * len(quantities)))):
             parameters = replicas["weights"][rows]
             if "powers" in replicas:
                 parameters = np.hstack([parameters, replicas["powers"][rows]])
@@ -88,11 +88,15 @@ class Ensemble(Source):
             outside |= (asked[name] < low - 1e-9) | (asked[name] > high + 1e-9)
         return outside
 
+    def summarize_at_data(self, mapper: Callable[..., Iterable[Summary]] = map) -> AtData:
+        """`mapper` may be that of a pool of threads."""
+        data = self.fit.data
+        samples = self.prediction_blocks(data.table, data.errors), self.cff_blocks(self.data_sites, self.quantities)
+        return AtData(*mapper(summarize_blocks, samples, [(-1,), (-1, len(self.quantities))]))
+
     @cached_property
     def at_data(self) -> AtData:
-        data, shape = self.fit.data, (-1, len(self.quantities))
-        observables = summarize_blocks(self.prediction_blocks(data.table, data.errors))
-        return AtData(observables, summarize_blocks(self.cff_blocks(self.data_sites, self.quantities), shape))
+        return self.summarize_at_data()
 
     @cached_property
     def score_of_mean(self) -> Score:

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -79,10 +80,10 @@ def _write_summary(file: h5py.File, ensemble: Ensemble) -> None:
     file["summary"].attrs.update(chi2_of_mean=score.chi2[0], penalty=score.penalty[0])
 
 
-def write(ensemble: Ensemble, path: Path, scratch: Path | None = None) -> None:
+def write(ensemble: Ensemble, path: Path, scratch: Path | None = None, threads: int = 1) -> None:
     fit, work = ensemble.fit, ensemble.work
     libraries = {name: sys.modules[name].__version__ for name in ("numpy", "numba", "llvmlite", "h5py")}
-    with storage.writing(path, scratch) as file:
+    with storage.writing(path, scratch) as file, ThreadPoolExecutor(threads + (threads > 1)) as pool:
         file.attrs.update(
             format=_FORMAT,
             format_version=FORMAT_VERSION,
@@ -91,13 +92,16 @@ def write(ensemble: Ensemble, path: Path, scratch: Path | None = None) -> None:
             architecture=json.dumps(asdict(fit.architecture)),
         )
         replicas = {**work["replicas"], "kept": ensemble.kept, "flag": ensemble.flags}
-        _write_group(file, "replicas", ["replica"], replicas, replica=ensemble.ids, dataset=fit.data.names)
+        names: dict[str, Any] = {"replica": ensemble.ids, "dataset": fit.data.names}
+        copying = pool.submit(_write_group, file, "replicas", ["replica"], replicas, **names)
+        if ensemble.kept.any():
+            ensemble.at_data = ensemble.summarize_at_data(pool.map)
+            _write_summary(file, ensemble)
+        copying.result()
         if "curves" in work:
             labels = {"replica": work["curves"]["id"][:], "sample": ["training", "validation"]}
             _write_group(file, "curves", ["replica"], work["curves"], **labels)
         _write_data(file, fit.data)
-        if ensemble.kept.any():
-            _write_summary(file, ensemble)
 
 
 def save(ensemble: Ensemble, path: str | PathLike[str], overwrite: bool = False) -> None:
@@ -161,7 +165,7 @@ def load(path: str | PathLike[str]) -> Ensemble:
         fit = Fit(Card.model_validate_json(file.attrs["card"]), _read_data(file), architecture)
         work = {
             group: {
-                name: dataset[:] if dataset.nbytes < _IN_MEMORY_BYTES else storage.Stored(path, stamp, dataset)
+                name: storage.stored(path, stamp, dataset, _IN_MEMORY_BYTES)
                 for name, dataset in _variables(file[group]).items()
                 if name not in ("kept", "flag")
             }

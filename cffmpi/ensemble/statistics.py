@@ -11,6 +11,7 @@ from cffmpi.errors import InputError
 
 _QUANTILES = {"low95": 0.02275, "low68": 0.158655, "median": 0.5, "high68": 0.841345, "high95": 0.97725}
 _FEWEST_FOR_TEST = 20
+_NUMBERS_IN_CACHE = 2**18
 
 
 @dataclass(frozen=True)
@@ -62,16 +63,9 @@ def _normality_p(skewness: Floats, kurtosis: Floats, count: int) -> Floats:
     return np.exp(-(z_skewness**2 + z_kurtosis**2) / 2)
 
 
-def summarize(samples: ArrayLike) -> Summary:
-    """Statistics over the first axis, which runs over the replicas."""
-    samples = np.asarray(samples, float)
-    if not samples.ndim or not len(samples):
-        raise InputError("There are no samples to summarize: the first axis must run over at least one replica.")
-    count = len(samples)
-    columns = samples.reshape(count, -1)
-    values = np.empty(columns.shape[::-1])
-    for first in range(0, count, 1024):  # a transposition that stays in cache
-        values[:, first : first + 1024] = columns[first : first + 1024].T
+def _statistics(columns: Floats) -> dict[str, Floats]:
+    """Of an array [sample, column]."""
+    count, values = len(columns), np.array(columns.T, order="C")
     values.sort()
     if not np.isfinite(values[:, [0, -1]]).all():
         raise InputError("Some samples are not finite. Leave those replicas out before summarizing.")
@@ -91,10 +85,22 @@ def summarize(samples: ArrayLike) -> Summary:
         found |= {"mean": mean, "variance": variance, "std": std, "skewness": skewness, "excess_kurtosis": kurtosis - 3}
         found["normality_p"] = _normality_p(skewness, kurtosis, count)
         found["interval_ratio"] = (found["high68"] - found["low68"]) / (2 * std)
-    return Summary(**{name: value.reshape(samples.shape[1:])[()] for name, value in found.items()})
+    return found
 
 
 def summarize_blocks(blocks: Iterable[Floats], shape: tuple[int, ...] = (-1,)) -> Summary:
     """Of arrays [sample, some columns], only one of which is held at a time."""
-    parts = [summarize(block).as_dict() for block in blocks]
-    return Summary(**{name: np.concatenate([part[name] for part in parts]).reshape(shape) for name in parts[0]})
+    parts = []
+    for block in blocks:
+        step = max(1, _NUMBERS_IN_CACHE // len(block))
+        parts += [_statistics(block[:, first : first + step]) for first in range(0, block.shape[1], step)]
+        del block
+    return Summary(**{name: np.concatenate([part[name] for part in parts]).reshape(shape)[()] for name in parts[0]})
+
+
+def summarize(samples: ArrayLike) -> Summary:
+    """Statistics over the first axis, which runs over the replicas."""
+    samples = np.asarray(samples, float)
+    if not samples.ndim or not samples.size:
+        raise InputError("There are no samples to summarize: the first axis must run over at least one replica.")
+    return summarize_blocks([samples.reshape(len(samples), -1)], samples.shape[1:])

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -70,17 +71,25 @@ def write_array(group: h5py.Group, name: str, array: Rows) -> h5py.Dataset:
 
 
 class Stored:
-    """A dataset that is left on the disk. No file is held open."""
+    """A contiguous dataset that is left on the disk. No file is held open, and h5py's global lock is not needed."""
 
     def __init__(self, path: Path, stamp: tuple[int, int], dataset: h5py.Dataset) -> None:
-        self.path, self.stamp, self.name = path.absolute(), stamp, dataset.name
+        self.path, self.stamp, self.offset = path.absolute(), stamp, dataset.id.get_offset()
         self.shape, self.dtype = dataset.shape, dataset.dtype
 
     def __getitem__(self, rows: slice) -> Array:
-        with reading(self.path) as (file, stamp):
-            if stamp != self.stamp:
+        start, stop, _ = rows.indices(self.shape[0])
+        result = np.empty((max(stop - start, 0), *self.shape[1:]), self.dtype)
+        with self.path.open("rb") as stream:
+            stream.seek(self.offset + start * self.dtype.itemsize * int(np.prod(self.shape[1:])))
+            if _stamp(stream) != self.stamp or stream.readinto(result.data) != result.nbytes:
                 raise CffmpiError(f"{self.path} has been replaced since it was loaded. Load it again.")
-            return file[self.name][rows]
+        return result
+
+
+def stored(path: Path, stamp: tuple[int, int], dataset: h5py.Dataset, least: int = 0) -> Rows:
+    """On the disk if it has at least `least` bytes, and is laid out as we write it and not repacked."""
+    return Stored(path, stamp, dataset) if dataset.nbytes >= least and dataset.id.get_offset() else dataset[:]
 
 
 def write_piece(path: Path, piece: Piece) -> None:
@@ -92,7 +101,7 @@ def write_piece(path: Path, piece: Piece) -> None:
 
 def read_piece(path: Path) -> Piece:
     with reading(path) as (file, stamp):
-        return {group: {name: Stored(path, stamp, d) for name, d in file[group].items()} for group in file}
+        return {group: {name: stored(path, stamp, d) for name, d in file[group].items()} for group in file}
 
 
 class _Joined:
@@ -102,13 +111,11 @@ class _Joined:
 
     def __getitem__(self, rows: slice) -> Array:
         piece, row = self.piece[rows], self.row[rows]
-        result = np.empty((len(row), *self.shape[1:]), self.dtype)
-        for index in np.flatnonzero(np.bincount(piece)).tolist():
-            places = np.flatnonzero(piece == index)
-            wanted = row[places] - row[places[0]]
-            found = self.arrays[index][row[places[0]] : row[places[-1]] + 1]
-            result[places] = found if len(found) == len(wanted) else found[wanted]
-        return result
+        changes = np.flatnonzero((np.diff(piece) != 0) | (np.diff(row) != 1)) + 1
+        # Ids come in long runs, since the batches do.
+        runs = [(piece[a], row[a], row[b - 1]) for a, b in pairwise([0, *changes, len(row)]) if b > a]
+        found = [self.arrays[index][first : last + 1] for index, first, last in runs]
+        return found[0] if len(found) == 1 else np.concatenate([self.arrays[0][:0], *found])
 
 
 def join(pieces: Sequence[Piece], wanted: range | None = None) -> Piece:

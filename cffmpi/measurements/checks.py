@@ -137,7 +137,7 @@ def check_errors(table: Table) -> None:
     table.refuse(table.rows["stat"] < 0, "the error `stat` is {stat:g}, and must be positive.")
     table.refuse(
         table.rows["stat"] == 0,
-        "the error `stat` is 0, and must be positive. To leave such rows out, set `drop_zero_errors = true` in [[data]].",
+        "the error `stat` is 0, and must be positive. In [[data]], `drop_zero_errors = true` leaves such rows out.",
     )
     table.refuse(table.rows["syst"] < 0, "the error `syst` is {syst:g}, and must not be negative.")
 

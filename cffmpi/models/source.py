@@ -112,7 +112,7 @@ class Source(ABC):
             if len(values) == self.samples:
                 return values
             if not done:
-                result = np.empty((self.samples, values.shape[1]))
+                result = np.empty((self.samples, values.shape[1]), order="F")  # statistics run down the columns
             result[done : done + len(values)] = values
             done += len(values)
         return result
@@ -145,7 +145,10 @@ class Source(ABC):
             unit = None if errors is None else errors[chunk]
             rows = compile_rows(Expansion(table.take(chunk), self.parts, self.form_factors, unit))
             values = self._gathered(self.cff_batches(rows.sites, rows.quantities), rows.values)
-            yield values if unit is None else values * unit
+            if unit is not None:
+                values *= unit
+            yield values
+            del values
 
     def cffs(self, xB: ArrayLike, t: ArrayLike, Q2: ArrayLike | None = None, target: str | None = None) -> Cffs:
         """For each CFF part an array [sample, point]. The arguments broadcast, and are flattened."""

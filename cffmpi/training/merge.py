@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from os import PathLike
 
+from cffmpi.cluster.launcher import thread_count
 from cffmpi.ensemble import file
 from cffmpi.ensemble.ensemble import Ensemble
 from cffmpi.ensemble.storage import join
@@ -41,5 +42,5 @@ def merge(
         check_free(output, overwrite)
         if not overwrite and progress(output):
             raise InputError(f"An unfinished run is aimed at {output}. Choose another output, or pass --overwrite.")
-        file.write(whole, output, checkpoint.folder)
+        file.write(whole, output, checkpoint.folder, thread_count(None))
         return file.load(output)

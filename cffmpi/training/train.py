@@ -32,7 +32,7 @@ class TrainingJob:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.granule = problem, lane_count(np.float32)
         self.largest_batch = max(
-            4 * self.granule, 2**19 // (len(problem.fit.data.values) + problem.chain.plan.parameters)
+            4 * self.granule, 2**20 // (len(problem.fit.data.values) + problem.chain.plan.parameters)
         )
 
     def run(self, ids: Ints, stop: Bools) -> Piece:
@@ -92,7 +92,7 @@ def train_fit(
             return ensemble
         if time.monotonic() - start > 10:  # then writing the ensemble takes long enough to be killed in
             checkpoint.save()
-        file.write(ensemble, output, checkpoint.folder)
+        file.write(ensemble, output, checkpoint.folder, crew.idle_cores)
         return file.load(output)
 
 
