@@ -43,7 +43,7 @@ def test_real_parts_of_trained_replicas_agree_with_quad(dispersive, xB, t, Q2):
 
 def test_training_grid_is_accurate_and_the_constant_ignores_xB(dispersive):
     assert Problem(dispersive.fit).grid_error() < GRID_ERROR
-    cffs = dispersive.cffs([0.01, 0.3, 1 - 1e-9], -0.3, 2.0)
+    cffs = dispersive.cffs([0.01, 0.3, 1 - 1e-14], -0.3, 2.0)
     assert not np.ptp(cffs["subtraction"], axis=1).any()
     assert np.abs(cffs["ImH"][:, 2]).max() < 1e-2
     assert np.array_equal(cffs["crossover"], cffs["ImH"] / np.pi)

@@ -117,7 +117,16 @@ def test_gradient_through_dispersion_integrals_and_flavours(monkeypatch):
         "model.cffs": ["ImH", "ImE", "ImHt"],
     }
     problem = Problem(
-        read_fit("paper2011", changes | {"model.scaling": "standard", "training.anchor": 1, "training.validation": 0}),
+        read_fit(
+            "paper2011",
+            changes
+            | {
+                "model.scaling": "standard",
+                "training.anchor": 1,
+                "training.fit_powers": True,
+                "training.validation": 0,
+            },
+        ),
         np.float64,
     )
     architecture = problem.fit.architecture

@@ -69,7 +69,7 @@ class Training(Section):
     patience: Annotated[int, Field(ge=0, le=limits.EPOCHS)] = 0
     validation: Annotated[float, Field(ge=0, lt=1)] = 0.0
     anchor: Annotated[float, Field(ge=0, le=1e6)] = 1.0
-    fit_powers: bool = True
+    fit_powers: bool | None = None
     veto: Annotated[float, Field(ge=0)] = 5.0
 
 

@@ -12,6 +12,7 @@ from cffmpi.kernels import evaluate, forms, linear_map, network, rprop, trainer
 from cffmpi.physics.cffs import generous_size, split_flavour
 from cffmpi.physics.dispersion import RELATIONS
 from cffmpi.physics.form_factors import FormFactors
+from cffmpi.problem import recipe
 from cffmpi.problem.architecture import Architecture
 from cffmpi.problem.compiled_rows import CompiledRows, Sites, compile_rows
 from cffmpi.problem.data import Data
@@ -63,7 +64,8 @@ def _rules(fit: Fit) -> rprop.Rules:
     (spread, start_factor, lowest, highest), training = fit.prior, fit.card.training
     unbounded = np.full(len(spread), np.inf)
     lower, upper = -unbounded, unbounded
-    if training.fit_powers:
+    by_default = recipe.fit_powers(fit.architecture.dispersion, fit.data.table.rows["xB"])
+    if by_default if training.fit_powers is None else training.fit_powers:
         # A uniform range counts as its standard deviation. The bounds hold a fixed power still.
         spread = np.concatenate([spread, np.where(highest > lowest, highest - lowest, 1) / np.sqrt(12)])
         start_factor = np.concatenate([start_factor, np.ones(len(lowest))])

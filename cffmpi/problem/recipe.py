@@ -3,6 +3,9 @@
 These were chosen by closure tests (docs/uncertainties.md).
 """
 
+import numpy as np
+
+from cffmpi.arrays import Floats
 from cffmpi.physics.cffs import PARTS, SUBTRACTION, generous_size
 from cffmpi.physics.dispersion import RELATIONS
 
@@ -45,4 +48,9 @@ def t_slope(output: str, dispersion: bool) -> list[float]:
 
 
 def endpoint_power(output: str, dispersion: bool) -> list[float]:
-    return [0.5, 3.0] if dispersion and output.startswith("Im") else [0.0, 0.0]
+    return [0.25, 3.0] if dispersion and output.startswith("Im") else [0.0, 0.0]
+
+
+def fit_powers(dispersion: bool, xB: Floats) -> bool:
+    """The tails beyond the data set C(t), and a narrow range of xB would only seem to tell their powers."""
+    return not dispersion or np.fmax.reduce(xB) > 30 * np.fmin.reduce(xB)
