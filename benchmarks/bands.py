@@ -38,7 +38,7 @@ def figure(results, name, region="at_data", key="coverage_1sigma", spread=True):
 
 def paper_points():
     columns = "Recipe", "Errors", "Re H", "Im H", "Re H outside", "Im H outside", "rms error of Im H"
-    heading("The paper's 36 points: 12 truths × 400 experiments × 96 replicas", *columns)
+    heading("The paper's 36 points: 12 truths × 200 experiments × 96 replicas", *columns)
     for label, card in (("default", POINTS), ("`paper2011`", "paper2011")):
         for errors, scale in (("as measured", 1), ("÷ 3", 1 / 3)):
             results = closures(card, "H", 12, 200, error_scale=scale)

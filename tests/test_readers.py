@@ -200,6 +200,7 @@ def test_bad_covariances_are_refused(matrix, message):
         ({"data.1.units.phi": "grad"}, "`data.1.units.phi`: 'grad' should be 'deg' or 'rad'"),
         ({"model.cffs": ["imh"]}, "Did you mean 'ImH'"),
         ({"model.hidden": [100_000]}, "less than or equal to 512"),
+        ({"model.hidden": [512] * 4}, "the limit is 300000"),
         ({"training.replicas": 10**12}, "less than or equal to"),
         ({"training.replicas": 0}, "training.replicas"),
         ({"cuts.t_max": 0.5}, "cuts.t_max"),

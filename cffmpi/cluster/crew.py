@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from cffmpi.cluster import launcher
 from cffmpi.cluster.signals import stop_requests
 from cffmpi.cluster.workers import Finished, Job, Workers
-from cffmpi.errors import CffmpiError, Interrupted
+from cffmpi.errors import Interrupted
 
 Result = TypeVar("Result")
 
@@ -126,13 +126,16 @@ class Crew:
                 time.sleep(_POLL_SECONDS)
         return [outcome for outcome in late if isinstance(outcome, Finished)]
 
+    def dismiss(self) -> None:
+        self._tell_all(_Word.DISMISSED)
+
     def _tell_all(self, word: _Word) -> None:
         for rank in range(1, self.ranks):
             _send(self.world, rank, word)
 
 
 def _work(world: Any, threads: int, signals: list[str]) -> None:
-    workers = Workers(world.bcast(None), threads)
+    workers = Workers(world.bcast(None), threads, world.rank)
     world.gather(threads)
     while True:
         while message := _receive(world):
@@ -141,10 +144,7 @@ def _work(world: Any, threads: int, signals: list[str]) -> None:
                 _send(world, 0, _Word.STOPPED)
                 return
             workers.submit(message[1])
-        outcome = workers.outcome(_POLL_SECONDS)
-        if isinstance(outcome, Exception) and not isinstance(outcome, CffmpiError):
-            outcome = CffmpiError(f"Rank {world.rank} failed with {type(outcome).__name__}: {outcome}")
-        if outcome:
+        if outcome := workers.outcome(_POLL_SECONDS):
             _send(world, 0, outcome)
         if signals:
             _send(world, 0, Interrupted(f"Stopped by {signals.pop()}."))
@@ -172,4 +172,4 @@ def lead(task: Callable[[Crew], Result], threads: int | None = None) -> Result |
         try:
             return task(crew)
         finally:
-            crew._tell_all(_Word.DISMISSED)
+            crew.dismiss()

@@ -9,6 +9,7 @@ import numpy as np
 
 from cffmpi.arrays import Bools, Ints
 from cffmpi.ensemble.storage import Piece
+from cffmpi.errors import CffmpiError
 
 
 class Job(Protocol):
@@ -27,7 +28,8 @@ class Finished(NamedTuple):
 
 
 class Workers:
-    def __init__(self, job: Job, threads: int) -> None:
+    def __init__(self, job: Job, threads: int, rank: int = 0) -> None:
+        self._rank = rank
         self._job, self._pool, self._stop = job, ThreadPoolExecutor(threads), np.zeros(1, bool)
         self._outcomes: SimpleQueue[Finished | Exception] = SimpleQueue()
 
@@ -41,8 +43,12 @@ class Workers:
             self._outcomes.put(Finished(piece, len(batch), time.perf_counter() - start))
         except CancelledError:
             pass
-        except Exception as error:
+        except CffmpiError as error:
             self._outcomes.put(error)
+        except Exception as error:
+            failure = CffmpiError(f"Rank {self._rank} failed with {type(error).__name__}: {error}")
+            failure.__cause__ = error
+            self._outcomes.put(failure)
 
     def outcome(self, wait: float) -> Finished | Exception | None:
         try:

@@ -47,6 +47,11 @@ class Ensemble(Source):
         return self.work["replicas"][name][:]
 
     @cached_property
+    def identity(self) -> dict[str, str]:
+        """A file keeps its own, since a later release may have other defaults."""
+        return self.fit.identity()
+
+    @cached_property
     def flags(self) -> Ints:
         return veto.flags(self.chi2, self.fit.card.training.veto)
 

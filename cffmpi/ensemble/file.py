@@ -88,6 +88,7 @@ def write(ensemble: Ensemble, path: Path, scratch: Path | None = None, threads: 
             format=_FORMAT,
             format_version=FORMAT_VERSION,
             versions=json.dumps({"cffmpi": __version__, "python": sys.version.split()[0]} | libraries),
+            identity=json.dumps(ensemble.identity),
             card=fit.card.model_dump_json(exclude_none=True),
             architecture=json.dumps(asdict(fit.architecture)),
         )
@@ -173,7 +174,7 @@ def load(path: str | PathLike[str]) -> Ensemble:
             if group in file
         }
         ensemble = Ensemble(fit, work, path.name)
-        ensemble.flags = file["replicas/flag"][:]
+        ensemble.flags, ensemble.identity = file["replicas/flag"][:], json.loads(file.attrs["identity"])
         if "summary" in file:
             ensemble.at_data = AtData(*(_read_summary(file["summary"][name]) for name in AtData._fields))
         return ensemble

@@ -121,7 +121,7 @@ def _power_range(model: Model, key: str, output: str) -> list[float]:
         given = 0
     elif given is None:
         needed = model.scaling == "standard" or (integrated and key == "endpoint_power")
-        given = getattr(recipe, key)(output, model.dispersion) if needed else 0
+        given = recipe.power_ranges(output, model.dispersion)[key] if needed else 0
     lowest, highest = np.broadcast_to(given, 2).astype(float).tolist()
     if integrated and key == "small_x_power" and highest > integrated.largest_power:
         raise InputError(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cffmpi import limits
 from cffmpi.arrays import Floats, Ints
 from cffmpi.errors import InputError
 from cffmpi.kernels.trainer import TRAINING, VALIDATION
@@ -68,12 +69,14 @@ class Fit:
         del sections["training"]["replicas"]
         found = {f"{name}.{key}": repr(value) for name, keys in sections.items() for key, value in keys.items()}
         found |= {f"data set '{name}'": digest for name, digest in self.data.fingerprints().items()}
-        layout = repr((self.data.names, self.architecture, np.round(self.prior.spread, 9).tolist()))
+        layout = repr((self.data.names, self.architecture, np.round(self.prior[:2], 9).tolist()))
         return found | {"the order of the data or the default recipe": hashlib.sha256(layout.encode()).hexdigest()[:12]}
 
 
 def pose(card: Card, data: Data) -> Fit:
     fit = Fit(card, data, design(card.model, data.table.rows))
+    if (weights := fit.architecture.weight_count) > limits.WEIGHTS:
+        raise InputError(f"`model.hidden` makes {weights} weights, and the limit is {limits.WEIGHTS}.")
     table = data.table
     direct = np.isin(table.rows["observable"], QUANTITIES)
     table.refuse(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from cffmpi import limits
 from cffmpi.arrays import Bools, Floats, Ints
 from cffmpi.errors import InputError
 from cffmpi.kernels import evaluate, forms, linear_map, network, rprop, trainer
@@ -48,6 +49,8 @@ def assemble(
     rules: rprop.Rules,
     dtype: DTypeLike = np.float32,
 ) -> trainer.Chain:
+    if (size := sum(len(net.inputs) * sum(net.widths) for net in networks)) > limits.ACTIVATIONS:
+        raise InputError(f"Neurons times kinematic points make {size}, and the limit is {limits.ACTIVATIONS}.")
     plan = network.plan(networks, gradients=True)
     maps = linear_map.pack(linear), linear_map.pack(linear.transposed(plan.outputs))
     observables = rows.forms, forms.pack_reverse(rows.description)

@@ -1,6 +1,7 @@
 """The default prior: how large a CFF may be, how steep, and how far from a pure power.
 
-These were chosen by closure tests (docs/uncertainties.md).
+Each replica is anchored to its own draw from it (Pearce et al., arXiv:1810.05546). The numbers were chosen by
+closure tests: see docs/uncertainties.md.
 """
 
 import numpy as np
@@ -9,7 +10,7 @@ from cffmpi.arrays import Floats
 from cffmpi.physics.cffs import PARTS, SUBTRACTION, generous_size
 from cffmpi.physics.dispersion import RELATIONS
 
-# Standard deviations of the starting weights, for standardised inputs.
+# Standard deviations of the weights' anchors, for standardised inputs.
 FIRST_WEIGHT = 0.7
 FIRST_BIAS = 2.0  # wide, so that some neurons turn only beyond the data
 INNER_WEIGHT = 3.0  # over √(inputs to the layer)
@@ -37,18 +38,13 @@ def amplitude(output: str, xB: float, t: float) -> float:
     )
 
 
-def small_x_power(output: str, dispersion: bool) -> list[float]:
-    if dispersion and output == RELATIONS["ReHt"].imaginary:
-        return [0.0, RELATIONS["ReHt"].largest_power]
-    return [0.0, 1.5]
-
-
-def t_slope(output: str, dispersion: bool) -> list[float]:
-    return [0.0, 4.0]
-
-
-def endpoint_power(output: str, dispersion: bool) -> list[float]:
-    return [0.25, 3.0] if dispersion and output.startswith("Im") else [0.0, 0.0]
+def power_ranges(output: str, dispersion: bool) -> dict[str, list[float]]:
+    axial = RELATIONS["ReHt"]
+    return {
+        "small_x_power": [0.0, axial.largest_power if dispersion and output == axial.imaginary else 1.5],
+        "t_slope": [0.0, 4.0],
+        "endpoint_power": [0.25, 3.0] if dispersion and output.startswith("Im") else [0.0, 0.0],
+    }
 
 
 def fit_powers(dispersion: bool, xB: Floats) -> bool:

@@ -29,10 +29,11 @@ def merge(
         raise InputError("There are no parts to merge.")
     ensembles, output = [file.load(part) for part in parts], followed(output)
     for part, ensemble in zip(parts, ensembles, strict=True):
-        if changed := differences(ensembles[0].fit.identity(), ensemble.fit.identity()):
+        if changed := differences(ensembles[0].identity, ensemble.identity):
             raise InputError(f"{parts[0]} and {part} are parts of different fits: {changed}.")
     fit = max((ensemble.fit for ensemble in ensembles), key=lambda fit: fit.card.training.replicas)
     whole = Ensemble(fit, join([ensemble.work for ensemble in ensembles]))
+    whole.identity = ensembles[0].identity
     if not allow_missing and (missing := gaps(whole.ids, range(fit.card.training.replicas))):
         raise InputError(
             f"Of {fit.card.training.replicas} replicas, these ids are missing: {_listed(missing)}. "

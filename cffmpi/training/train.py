@@ -59,7 +59,7 @@ def earlier_result(output: Path, fit: Fit, ids: range, may_be_complete: bool) ->
         earlier = file.load(output)
     except InputError:
         raise InputError(f"{output} already exists. {OVERWRITE_CURE}") from None
-    if changed := differences(earlier.fit.identity(), fit.identity()):
+    if changed := differences(earlier.identity, fit.identity()):
         raise InputError(f"{output} already exists, and holds another fit: {changed}. {OVERWRITE_CURE}")
     if earlier.ids[0] < ids.start or earlier.ids[-1] >= ids.stop or not (may_be_complete or gaps(earlier.ids, ids)):
         raise InputError(
