@@ -25,7 +25,7 @@ def closures(card, kind, truths, experiments, replicas=96, settings=None, **opti
             settings={"training.seed": i} | (settings or {}),
             **options,
         )
-        for i in range(12, 12 + truths)
+        for i in range(24, 24 + truths)
     ]
 
 
@@ -33,7 +33,7 @@ def figure(results, name, region="at_data", key="coverage_1sigma", spread=True):
     """The mean over the truths, its error from the experiments, and the range of single truths."""
     values, errors = np.array([[r[region][name][key][field] for field in ("value", "error")] for r in results]).T
     text = f"{values.mean():.3f} ± {np.linalg.norm(errors) / len(errors):.3f}"
-    return text + f" ({values.min():.2f}–{values.max():.2f})" * spread
+    return text + f" ({values.min():.2f}–{values.max():.2f})" * (spread and len(values) > 1)
 
 
 def paper_points():
@@ -69,6 +69,16 @@ def dispersive():
     by_quantity("The paper's points under the dispersion relation: 12 truths × 40 experiments × 48 replicas", runs)
     runs = {"Errors as measured": closures("world-harmonics", "dispersive eight", 12, 24, 32, on)}
     by_quantity("`world-harmonics` under the dispersion relations: 12 truths × 24 experiments × 32 replicas", runs)
+
+
+def published():
+    runs = {
+        f"`{name}`": [cffmpi.closure("world-harmonics", name, 60, replicas=48)]
+        for name in ("km09a", "km09b", "gepard:KM15")
+    }
+    by_quantity("`world-harmonics`, from published models: 60 experiments × 48 replicas", runs)
+    found = cffmpi.closure(POINTS, "km09a", 100, replicas=48, settings={"model.dispersion": True})
+    print("\nC(t) of `km09a` on the paper's points:", figure([found], "subtraction"))
 
 
 def km09b(experiments=50):
@@ -113,6 +123,6 @@ def km09b(experiments=50):
 
 
 if __name__ == "__main__":
-    for study in (paper_points, world, dispersive, km09b):
+    for study in (paper_points, world, dispersive, km09b, published):
         if study.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             study()

@@ -69,6 +69,7 @@ def check_gradient(problem, monkeypatch, predictions=plain_predictions, toleranc
 @settings(max_examples=12)
 @given(shapes)
 def test_gradient_for_any_shape(shape):
+    shape["model.cffs"] = sorted({"ImH", *shape["model.cffs"]})  # without it, Ẽ would not show in these data
     check_gradient(Problem(read_fit("hermes", shape), np.float64), pytest.MonkeyPatch())
 
 

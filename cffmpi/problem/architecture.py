@@ -83,7 +83,7 @@ class Architecture:
     def basis(self, network: NetworkLayout, kinematics: dict[str, Floats]) -> Floats:
         """[node, power]: log₂ of the prefactor is this times (a, B, p)."""
         xB, t = np.nan_to_num(kinematics["xB"], nan=self.x0), kinematics["t"]
-        logarithms = np.column_stack([-np.log(xB / self.x0), t - self.t0, np.log((1 - xB) / (1 - self.x0))])
+        logarithms = np.column_stack([-np.log(xB / self.x0), t - self.t0, np.log((1 - xB).clip(1e-17) / (1 - self.x0))])
         return logarithms[:, : len(network.powers)] / np.log(2)
 
     def prior(self, model: Model) -> Prior:

@@ -13,7 +13,7 @@ from cffmpi.physics.dispersion import RELATIONS
 # Standard deviations of the weights' anchors, for standardised inputs.
 FIRST_WEIGHT = 0.7
 FIRST_BIAS = 2.0  # wide, so that some neurons turn only beyond the data
-INNER_WEIGHT = 3.0  # over √(inputs to the layer)
+INNER_WEIGHT = 4.0  # over √(inputs to the layer)
 LAST_WEIGHT = 2.0  # likewise
 LAST_BIAS = 0.5
 # Asymmetries have a second solution at large |H|. A network that starts near zero finds the first.
@@ -22,7 +22,8 @@ LAST_START = 0.1
 # The least width by which an input is divided, so that data in a narrow range do not make networks rough.
 SMALLEST_WIDTH = {"xB": 0.5, "t": 0.15, "Q2": 1.0}
 
-_STRUCTURE_SIZES = (0.7, 0.7, 0.4, 4.0)  # H, E, H̃, Ẽ
+_STRUCTURE_SIZES = (0.7, 1.0, 0.7, 8.0)  # H, E, H̃, Ẽ
+_PION_POLE = "ReEt"  # may be three times as large again, and twice as steep in t
 _HELICITY_FLIP_SIZE = 0.3
 
 
@@ -31,18 +32,15 @@ def amplitude(output: str, xB: float, t: float) -> float:
     if output == SUBTRACTION:
         return 4.0 / (1 - t)
     part = PARTS[output]
-    return (
-        float(generous_size(xB, t))
-        * _STRUCTURE_SIZES[part.structure]
-        * (_HELICITY_FLIP_SIZE if part.helicity_set else 1)
-    )
+    size = _STRUCTURE_SIZES[part.structure] * (_HELICITY_FLIP_SIZE if part.helicity_set else 1)
+    return float(generous_size(xB, t)) * size * (3 if output == _PION_POLE else 1)
 
 
 def power_ranges(output: str, dispersion: bool) -> dict[str, list[float]]:
     axial = RELATIONS["ReHt"]
     return {
         "small_x_power": [0.0, axial.largest_power if dispersion and output == axial.imaginary else 1.5],
-        "t_slope": [0.0, 4.0],
+        "t_slope": [0.0, 8.0 if output == _PION_POLE else 4.0],
         "endpoint_power": [0.25, 3.0] if dispersion and output.startswith("Im") else [0.0, 0.0],
     }
 

@@ -67,12 +67,12 @@ def cff_figure(
     sites: Sites | None = None,
     **fixed: Any,
 ) -> Figure:
-    """CFFs of one or more sources, with a panel for each. Where the first ensemble extrapolates is shaded.
+    """CFFs of one or more sources, with a panel for each. The ensemble with most data sets the shading.
 
     `xB`, `t` and `Q2` default to the middle of its data, or of `sites`; the one plotted against may be an array.
     """
     named = _named(sources)
-    guide = next((s for s in named.values() if isinstance(s, Ensemble)), next(iter(named.values())))
+    guide = max(named.values(), key=lambda s: len(s.data_sites.t) if isinstance(s, Ensemble) else 0)
     sites = sites or (guide.data_sites if isinstance(guide, Ensemble) else guide.sites([0.02, 0.3], [-0.1, -0.5], 2.5))
     low, high = np.nanmin(sites.xB), np.nanmax(sites.xB)
     span = (

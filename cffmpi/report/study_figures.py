@@ -71,7 +71,7 @@ def impact_figure(impact: Mapping[str, Array]) -> Figure:
         ax.set(
             xlabel="luminosity / planned",
             ylabel="σ after / σ before",
-            ylim=(0, None),
+            ylim=(0, max(1.15, 1.05 * ax.get_ylim()[1])),
             xlim=(sizes[0] / 2, sizes[-1] * 2),
         )
         style.log_x(ax)
