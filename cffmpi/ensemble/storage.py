@@ -55,10 +55,36 @@ def reading(path: Path) -> Iterator[tuple[h5py.File, tuple[int, int]]]:
         raise InputError(f"{path} is no cffmpi ensemble, or it is damaged: {error}") from None
 
 
+class _Unfailing:
+    """A stream that keeps its first error for later. HDF5 1.14 crashes at exit if it could not close a file."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self.error: OSError | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        method = getattr(self._stream, name)
+
+        def call(*arguments: Any) -> Any:
+            try:
+                return method(*arguments)
+            except OSError as error:
+                self.error = self.error or error
+                return 0
+
+        return call
+
+
 @contextmanager
 def writing(path: Path, scratch: Path | None = None) -> Iterator[h5py.File]:
-    with replacing(path, scratch) as stream, h5py.File(stream, "w") as file:
-        yield file
+    with replacing(path, scratch) as stream:
+        guarded = _Unfailing(stream)
+        try:
+            with h5py.File(guarded, "w") as file:
+                yield file
+        finally:
+            if guarded.error:
+                raise guarded.error
 
 
 def write_array(group: h5py.Group, name: str, array: Rows) -> h5py.Dataset:
