@@ -29,14 +29,16 @@ def progress(unit: str, done: int, total: int) -> Iterator[Callable[[int], None]
         with _bar(unit, done, total) as advance:
             yield advance
         return
-    start, before = time.monotonic(), done
-    due = start + _LINE_SECONDS / 5
+    first: tuple[float, int] | None = None
+    due = 0.0
 
     def note(count: int) -> None:
-        nonlocal done, due
+        nonlocal done, due, first
         done, now = done + count, time.monotonic()
-        if count and now > due:
-            rate, due = (done - before) / (now - start), now + _LINE_SECONDS
+        if first is None:  # the clock starts after the first batch, which may have waited for the compiler
+            first, due = (now, done), now + _LINE_SECONDS / 5
+        elif now > due:
+            rate, due = (done - first[1]) / (now - first[0]), now + _LINE_SECONDS
             left = timedelta(seconds=round((total - done) / rate))
             log.info("%d of %d %s, %.4g a second, %s left", done, total, unit, rate, left)
 
