@@ -1,10 +1,14 @@
-"""The coverage of the default recipe, on the confirming truths of truths.py."""
+"""The coverage of the default recipe, on the confirming truths of truths.py.
 
+To try another recipe, set TRUTHS=tuning, and keep the confirming truths for the final measurement.
+"""
+
+import os
 import sys
 
 import numpy as np
 from timing import EXAMPLES, heading, show
-from truths import confirming
+from truths import confirming, tuning
 
 import cffmpi
 from cffmpi.problem.draws import Stream
@@ -12,6 +16,7 @@ from cffmpi.problem.fit import read_data
 from cffmpi.studies.coverage import coverage
 from cffmpi.studies.local import fit_bins
 
+FAMILY = tuning if os.environ.get("TRUTHS") == "tuning" else confirming
 POINTS = EXAMPLES / "paper-points.toml"
 
 
@@ -19,7 +24,7 @@ def closures(card, kind, truths, experiments, replicas=96, settings=None, **opti
     return [
         cffmpi.closure(
             card,
-            confirming(i, kind),
+            FAMILY(i, kind),
             experiments,
             replicas=replicas,
             settings={"training.seed": i} | (settings or {}),

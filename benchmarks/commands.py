@@ -21,7 +21,7 @@ def work(card):
         "report": ((file, replace), lambda: cffmpi.report.ensemble_page(cffmpi.load(file)).html()),
         "merge": ((file, "-o", "merged.h5", replace), lambda: cffmpi.merge([file], "merged.h5", overwrite=True)),
         "data": ((card,), lambda: cffmpi.read_table(card)),
-        "fit-model": (("paper2011" if card == "hermes" else card,), lambda: cffmpi.fit_model(card).info()),
+        "fit-model": ((card, "--free", "r_val,C"), lambda: cffmpi.fit_model(card, free=["r_val", "C"]).info()),
         "local": ((card, "--replicas", 100), lambda: cffmpi.local(card, settings={"training.replicas": 100}).columns()),
         "closure": ((card, "--truth", "km09b", "--experiments", 10), lambda: cffmpi.closure(card, "km09b", 10)),
         "scan": ((card, "--vary", "training.anchor=3"), lambda: cffmpi.scan(card, {"training.anchor": [3]})),

@@ -92,7 +92,7 @@ def checkpoints():
 
 
 def gathering():
-    for preset, batches in (("paper2011", 600), ("world-phi", 3000)):
+    for preset, batches in (("paper2011", 600), ("world-phi", 1500)):
         done = command("mpiexec", "-n", 2, sys.executable, HERE / "gather.py", preset, batches)()
         trained, gathered = map(float, done.stdout.split())
         show(
