@@ -1,7 +1,7 @@
 """Two families of true CFFs for closure tests.
 
-The default recipe was chosen on `tuning` and on published models. `confirming` has other functional forms, other powers at
-small xB, other t slopes and either sign of the real part, and serves only to measure the result.
+The default recipe was chosen on `tuning` and on published models. `confirming` has other functional forms,
+other powers at small xB, other t slopes and either sign of the real part, and only measures the result.
 """
 
 import numpy as np

@@ -100,7 +100,8 @@ def test_an_export_reads_back(tmp_path):
 def test_clas12_example_takes_a_downloaded_file(tmp_path):
     axes = {"phi": "column1", "Q2": 2.0, "xB": 0.15, "t": -0.2, "in1energy": 10.6}
     keys = "".join(f"x{i}name = {name}\nx{i}value = {value}\n" for i, (name, value) in enumerate(axes.items(), 1))
-    keys += "x1unit = rad\nprocess = ep2epgamma\nin1particle = em\ny1name = ALU\ny1value = column2\ny1errorstatistic = 0.02\n"
+    keys += "x1unit = rad\nprocess = ep2epgamma\nin1particle = em\n"
+    keys += "y1name = ALU\ny1value = column2\ny1errorstatistic = 0.02\n"
     (tmp_path / "clas12_bsa.dat").write_text(keys + "1.5 0.2\n4.7 -0.2\n")
     added = read_fit(shutil.copy(EXAMPLES / "world-clas12.toml", tmp_path)).data.datasets[-1]
     assert added.table.rows["phi"] == pytest.approx(np.degrees([1.5, 4.7]))

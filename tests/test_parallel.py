@@ -119,11 +119,14 @@ def test_a_signal_stops_cleanly(number, launcher):
 
 
 def test_killed_at_random_moments_and_resumed():
-    chance, arguments = random.Random(1), ("train", "paper2011", "--replicas", 70_000 * KILLS)
+    chance, arguments = random.Random(1), ("train", "paper2011", "--replicas", 100_000 * (KILLS + 2))
     for _ in range(KILLS):
         before = saved()
         with started(*arguments, "-o", "fit.h5", launcher=mpiexec(2)) as process:
-            time.sleep(chance.uniform(0.1, 3.5))
+            if before:
+                time.sleep(chance.uniform(0.1, 3.5))
+            else:
+                wait_until(saved)
             assert process.poll() is None, "the run is too short for this machine"
             if (ranks := ranks_of(process)) and chance.random() < 0.5:
                 os.kill(chance.choice(ranks), signal.SIGKILL)
