@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -127,6 +128,8 @@ def test_killed_at_random_moments_and_resumed():
                 time.sleep(chance.uniform(0.1, 3.5))
             else:
                 wait_until(saved)
+                mapped = "".join(Path(f"/proc/{pid}/maps").read_text() for pid in ranks_of(process))
+                assert not re.search(r"/dev/shm/mpich\w+$", mapped, re.MULTILINE), "a kill would leave these behind"
             assert process.poll() is None, "the run is too short for this machine"
             if (ranks := ranks_of(process)) and chance.random() < 0.5:
                 os.kill(chance.choice(ranks), signal.SIGKILL)

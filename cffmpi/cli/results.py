@@ -91,6 +91,6 @@ def report(
     ensemble, output = cffmpi.load(file), output or file.with_suffix(".html")
     check_outputs(overwrite, output)
     from cffmpi.report import ensemble_page
-    from cffmpi.studies.local import read_local_fits
+    from cffmpi.studies.local_results import read_local_fits
 
     write_page(ensemble_page(ensemble, read_local_fits(local) if local else None), output, figures, overwrite)

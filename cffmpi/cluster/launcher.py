@@ -2,7 +2,10 @@
 
 import logging
 import os
+import re
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from cffmpi import limits
@@ -54,6 +57,17 @@ def _mismatch(library: str) -> InputError:
     )
 
 
+def _unlink_shared_memory() -> None:
+    """MPICH names its segments after the job, and removes them only at a clean end.
+
+    One that a killed job left behind can keep it from starting again when it is requeued. Every rank has
+    mapped them by now, and needs their names no more.
+    """
+    with suppress(OSError):  # not Linux
+        for name in set(re.findall(r"/dev/shm/mpich_shm_\w+$", Path("/proc/self/maps").read_text(), re.MULTILINE)):
+            Path(name).unlink(missing_ok=True)
+
+
 @cache
 def world() -> Any:
     """MPI's world communicator, or None for a lone process, which needs no MPI library."""
@@ -82,4 +96,7 @@ def world() -> Any:
         MPI.Init_thread(MPI.THREAD_FUNNELED)
     if MPI.COMM_WORLD.size == 1:
         raise _mismatch(library)
-    return MPI.COMM_WORLD.Dup()  # so that no message of the caller's own is taken for ours
+    own = MPI.COMM_WORLD.Dup()  # so that no message of the caller's is taken for ours
+    own.Barrier()
+    _unlink_shared_memory()
+    return own

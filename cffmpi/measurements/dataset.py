@@ -16,6 +16,7 @@ from cffmpi.arrays import Array, Bools, Floats
 from cffmpi.errors import InputError, suggestion
 from cffmpi.measurements import catalogue, checks
 from cffmpi.measurements.conversion import KNOWN_COLUMNS, convert, find_column, value_factors
+from cffmpi.measurements.covariance import read_covariance
 from cffmpi.measurements.delimited import read_delimited
 from cffmpi.measurements.entry import Cuts, DataEntry
 from cffmpi.measurements.gepard_format import is_gepard, read_gepard
@@ -102,25 +103,6 @@ def _is_empty_bin(table: Table) -> Bools:
     return (table.rows["value"] == 0) & (table.rows["stat"] == 0)
 
 
-def _read_covariance(path: Path, factors: Floats, kept: Bools) -> Floats:
-    if len(kept) > limits.COVARIANCE_ROWS:
-        raise InputError(f"{path}: a covariance matrix is limited to {limits.COVARIANCE_ROWS} rows.")
-    lines = read_lines(path)
-    sheet = read_delimited(lines, str(path), ())
-    matrix = np.array([sheet.numbers(i) for i in range(len(sheet.names))])
-    if matrix.shape != (len(kept), len(kept)) or np.isnan(matrix).any():
-        raise InputError(f"{path} must hold {len(kept)} × {len(kept)} numbers, one row for each row of its table.")
-    matrix = (matrix * np.outer(factors, factors))[np.ix_(kept, kept)]
-    scale = np.sqrt(np.abs(np.outer(np.diag(matrix), np.diag(matrix))))
-    if (np.abs(matrix - matrix.T) > 1e-6 * scale).any():
-        raise InputError(f"{path} is not symmetric, so it is no covariance matrix.")
-    if not scale.all() or np.linalg.eigvalsh(matrix / scale)[0] < 1e-9:
-        raise InputError(
-            f"{path} is not positive definite. It must be the whole covariance, with the statistical part."
-        )
-    return (matrix + matrix.T) / 2
-
-
 def read_dataset(entry: DataEntry, folder: Path = Path(), cuts: Cuts | None = None) -> Dataset:
     sheet = _read_sheet(entry, folder)
     entry = _with_file_settings(entry, sheet)
@@ -153,7 +135,7 @@ def read_dataset(entry: DataEntry, folder: Path = Path(), cuts: Cuts | None = No
             source: np.nan_to_num(sheet.numbers(find_column(sheet, column, "systematics")) * factors)[kept]
             for source, column in named.items()
         },
-        _read_covariance(folder / entry.covariance, factors, kept) if entry.covariance else None,
+        read_covariance(folder / entry.covariance, factors, kept) if entry.covariance else None,
         int(empty.sum()),
     )
 

@@ -4,23 +4,17 @@ A wide prior holds the directions that a bin's data leave free. Each replica is 
 pseudo-data but from two draws of that prior. Whatever differs between the two, the data did not determine.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from cffmpi.arrays import Array, Bools, Floats, Ints
+from cffmpi.arrays import Array, Bools, Floats
 from cffmpi.ensemble import veto
-from cffmpi.ensemble.sources import SourceLike, cff_columns, open_source
-from cffmpi.ensemble.statistics import summarize
-from cffmpi.errors import InputError
+from cffmpi.ensemble.sources import SourceLike, open_source
 from cffmpi.kernels import rprop, trainer
 from cffmpi.kernels.network import Network
 from cffmpi.measurements.bins import kinematic_bins
-from cffmpi.measurements.delimited import read_delimited
-from cffmpi.measurements.sheet import read_lines
 from cffmpi.models.source import MeanOf, Source
 from cffmpi.physics.cffs import PARTS, QUANTITIES
 from cffmpi.problem import draws, recipe
@@ -31,66 +25,11 @@ from cffmpi.problem.fit import read_data
 from cffmpi.problem.problem import assemble, compile_data
 from cffmpi.problem.wiring import MapBuilder
 from cffmpi.studies.common import check_small_fit
+from cffmpi.studies.local_results import LocalFits
 
 _PRIOR_WIDTH = 3.0  # times a CFF's typical size
 _STARTS = (0.01, 0.5, -0.5)  # times the anchor
 _PLAUSIBLE = 6.0  # in χ², which here counts each CFF against its typical size too
-_DETERMINED = 0.25  # the largest share of a variance that may come from the prior
-
-
-def _combination(weights: Floats, names: Sequence[str]) -> str:
-    weights = weights / weights[np.abs(weights).argmax()]
-    order = [i for i in np.argsort(-np.abs(weights)) if abs(weights[i]) >= 0.05]
-    return names[order[0]] + "".join(
-        f" {'+-'[int(weights[i] < 0)]} {abs(weights[i]):.2f} {names[i]}" for i in order[1:]
-    )
-
-
-@dataclass(frozen=True)
-class LocalFits:
-    cffs: list[str]
-    sites: Sites  # the bins' centres
-    observables: list[str]  # of each bin
-    points: Ints
-    chi2: Floats  # of each bin's mean prediction
-    sizes: Floats  # [bin, cff]: the prior's width
-    samples: Floats  # [replica, bin, cff]; NaN where a replica is vetoed in that bin
-    twins: Floats  # the same, from another draw of the prior
-
-    def _bin(self, index: int) -> dict[str, Any]:
-        kept = np.isfinite(self.samples[:, index, 0])
-        samples, size = self.samples[kept, index], self.sizes[index]
-        total = np.atleast_2d(np.cov((samples / size).T))
-        from_prior = np.atleast_2d(np.cov(((samples - self.twins[kept, index]) / size).T)) / 2
-        determined = np.diag(from_prior) < _DETERMINED * np.diag(total)
-        directions = np.linalg.eigh(total)[1].T
-        is_free = np.array([v @ from_prior @ v >= _DETERMINED * (v @ total @ v) for v in directions])
-        measured = [
-            f"{_combination(v / size, self.cffs)} = {(samples @ w).mean():.3g} ± {(samples @ w).std():.2g}"
-            for v in directions[~is_free]
-            for w in [v / size / (v / size)[np.abs(v / size).argmax()]]
-        ]
-        summary, blank = summarize(samples), np.where(determined, 1, np.nan)
-        correlation = total / np.sqrt(np.outer(np.diag(total), np.diag(total))) * np.outer(blank, blank)
-        return (
-            {name: summary[name] * blank for name in ("mean", "std", "low68", "high68")}
-            | {"determined": determined}
-            | {f"correlation_{name}": correlation[i] for i, name in enumerate(self.cffs)}
-            | {"free": ["; ".join(_combination(v * size, self.cffs) for v in directions[is_free][::-1])]}
-            | {"measured": ["" if determined.all() else "; ".join(measured)]}
-        )
-
-    def columns(self) -> dict[str, Array]:
-        """A row for each bin and CFF. One that the bin leaves free has no value and no error.
-
-        `free` lists the directions along which the CFFs can move unnoticed, and `measured` the
-        combinations that are determined instead.
-        """
-        bins = [self._bin(index) for index in range(len(self.points))]
-        results = {name: np.array([found[name] for found in bins]) for name in bins[0]}
-        about = {"bin": np.arange(len(bins)), "target": np.where(self.sites.neutron, "n", "p")}
-        about |= {"observables": np.array(self.observables), "points": self.points, "chi2": self.chi2}
-        return cff_columns(self.sites, self.cffs, **results, **{name: value[:, None] for name, value in about.items()})
 
 
 class _LocalProblem:
@@ -194,13 +133,3 @@ def fit_bins(card: Card, data: Data, fixed: SourceLike | None = None) -> LocalFi
 def local(card: CardLike, fixed: SourceLike | None = None, *, settings: Mapping[str, Any] | None = None) -> LocalFits:
     """Fit the card's `model.cffs` in each bin. The other CFFs are zero, or those of `fixed`."""
     return fit_bins(*read_data(card, settings), fixed)
-
-
-def read_local_fits(path: Path) -> dict[str, Array]:
-    """Enough of a table that `cffmpi local` wrote to draw it."""
-    numbers, words = ("xB", "t", "Q2", "mean", "std"), ("cff", "target")
-    sheet = read_delimited(read_lines(path), str(path), numbers + words)
-    places = {name: index for name in numbers + words if (index := sheet.find(name)) is not None}
-    if len(places) < len(numbers + words):
-        raise InputError(f"{path} is not a table that `cffmpi local` wrote.")
-    return {name: sheet.numbers(i) if name in numbers else sheet.cells[i].astype(str) for name, i in places.items()}

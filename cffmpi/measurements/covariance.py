@@ -1,0 +1,31 @@
+"""A table's covariance matrix, from a file of its own."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cffmpi import limits
+from cffmpi.arrays import Bools, Floats
+from cffmpi.errors import InputError
+from cffmpi.measurements.delimited import read_delimited
+from cffmpi.measurements.sheet import read_lines
+
+
+def read_covariance(path: Path, factors: Floats, kept: Bools) -> Floats:
+    """`factors` convert each of the table's rows to our units, and `kept` are those that pass the cuts."""
+    if len(kept) > limits.COVARIANCE_ROWS:
+        raise InputError(f"{path}: a covariance matrix is limited to {limits.COVARIANCE_ROWS} rows.")
+    lines = read_lines(path)
+    sheet = read_delimited(lines, str(path), ())
+    matrix = np.array([sheet.numbers(i) for i in range(len(sheet.names))])
+    if matrix.shape != (len(kept), len(kept)) or np.isnan(matrix).any():
+        raise InputError(f"{path} must hold {len(kept)} × {len(kept)} numbers, one row for each row of its table.")
+    matrix = (matrix * np.outer(factors, factors))[np.ix_(kept, kept)]
+    scale = np.sqrt(np.abs(np.outer(np.diag(matrix), np.diag(matrix))))
+    if (np.abs(matrix - matrix.T) > 1e-6 * scale).any():
+        raise InputError(f"{path} is not symmetric, so it is no covariance matrix.")
+    if not scale.all() or np.linalg.eigvalsh(matrix / scale)[0] < 1e-9:
+        raise InputError(
+            f"{path} is not positive definite. It must be the whole covariance, with the statistical part."
+        )
+    return (matrix + matrix.T) / 2
