@@ -225,3 +225,8 @@ def test_cuts_and_a_copy_of_a_table():
     assert read_fit(card_of(table, cuts={"t_over_Q2_max": 0.1})).data.values.tolist() == [0.0612]
     with pytest.raises(InputError, match="same events twice"):
         read_fit({"data": card_of(table, "a.csv")["data"] + card_of(table, "b.csv")["data"]})
+
+
+def test_covariance_as_a_spreadsheet_saves_it():
+    Path("matrix.csv").write_text("0,04;0,001;\r\n0,001;0,09;\r\n")
+    assert read(clean(), covariance="matrix.csv").covariance.tolist() == [[0.04, 0.001], [0.001, 0.09]]

@@ -59,7 +59,7 @@ def _read(sheet: Sheet, indices: list[int], name: str) -> Array:
 def find_column(sheet: Sheet, column: str | int, key: str) -> int:
     index = sheet.find(column)
     if index is None:
-        hint = suggestion(str(column), filter(None, sheet.names)) if any(sheet.names) else ""
+        hint = suggestion(str(column), filter(None, sheet.names))
         raise InputError(f"{sheet.origin} has no column '{column}', which the card's `{key}` names. {hint}")
     return index
 

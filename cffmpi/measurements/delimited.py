@@ -69,9 +69,9 @@ def read_delimited(lines: list[str], origin: str, expected: Collection[str]) -> 
         names, start = _split(lines[index], delimiter, origin), index + 1
     else:
         start, delimiter = first_numbers(lines, origin)
-        names = [""] * len(_split(lines[start], delimiter, origin))
+        names = [f"column{i}" if cell else "" for i, cell in enumerate(_split(lines[start], delimiter, origin), 1)]
     width = len(names)
-    while header and not names[width - 1]:
+    while not names[width - 1]:  # a spreadsheet may end each line with a delimiter
         width -= 1
 
     found, numbers = [], []
