@@ -48,6 +48,12 @@ def thread_count(asked: int | None) -> int:
     return asked or min(cores, granted[0] if granted else 1 if _numbers(_SIZES) else cores)
 
 
+def uses_mpich_wheel() -> bool:
+    from importlib.metadata import distributions
+
+    return any(distributions(name="mpich")) and "MPI4PY_LIBMPI" not in os.environ
+
+
 def _mismatch(library: str) -> InputError:
     cure = _CURES.get(library, f"Start it with the launcher that came with {library}")
     return InputError(
@@ -93,6 +99,9 @@ def world() -> Any:
             raise _mismatch(library)
         if library == "Open MPI" and not pmix and is_first_task():
             log.warning("Few builds of Open MPI speak PMI-2. If this one fails now, use `srun --mpi=pmix`.")
+        if srun and library == "MPICH" and uses_mpich_wheel():
+            # With UCX, the wheel's default, a rank's address is so long that SLURM's PMI-2 now and then hangs on it.
+            os.environ.setdefault("MPIR_CVAR_CH4_NETMOD", "ofi")
         MPI.Init_thread(MPI.THREAD_FUNNELED)
     if MPI.COMM_WORLD.size == 1:
         raise _mismatch(library)

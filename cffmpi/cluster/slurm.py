@@ -1,6 +1,5 @@
 """Fill in the scripts of slurm/, and hand them to sbatch."""
 
-import os
 import re
 import shlex
 import shutil
@@ -8,9 +7,9 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import distributions
 
 from cffmpi.bundled import bundled
+from cffmpi.cluster.launcher import uses_mpich_wheel
 from cffmpi.errors import CffmpiError, InputError
 
 _WARNING_SECONDS = 90
@@ -37,8 +36,7 @@ class Site:
     mpi: str | None = None
 
     def _preamble(self) -> list[str]:
-        has_wheel = any(distributions(name="mpich")) and "MPI4PY_LIBMPI" not in os.environ
-        plugin = self.mpi or ("pmi2" if has_wheel else None)
+        plugin = self.mpi or ("pmi2" if uses_mpich_wheel() else None)
         return [*self.setup, *([f"export SLURM_MPI_TYPE={shlex.quote(plugin)}"] if plugin else [])]
 
     def script(self, name: str, arguments: Sequence[str], options: Mapping[str, object]) -> str:
