@@ -94,7 +94,7 @@ def make_trainer(problem, axes):
     """A function of `Replicas` that lays out their data, and returns a function that trains them."""
     architecture, rules, schedule = problem.fit.architecture, problem.chain.rules, problem.schedule
     (design,), quantities = architecture.networks, problem.rows.quantities
-    order, buckets, places = _buckets(problem.rows.description, len(quantities))
+    order, buckets, places = _buckets(problem.training_rows.description, len(quantities))
     (network,), linear = wire(architecture, problem.rows.sites, quantities)
     node = linear.entries.factors[linear.entries.row % len(quantities) == 0, 0][order] // len(quantities)
     inputs, basis = np.float32(network.inputs[node].T), np.float32(network.basis[node].T)
@@ -116,9 +116,8 @@ def make_trainer(problem, axes):
             return sum(x[:, i, None] * matrix[i] for i in range(len(matrix)))
         return jnp.stack([(x * matrix[:, j]).sum(1) for j in range(matrix.shape[1])], 1)
 
-    lower, upper, first_step, start = (
-        cut(v[None]) for v in (rules.lower, rules.upper, rules.first_step, rules.start_factor)
-    )
+    first_step, start = (cut(v[None]) for v in (rules.first_step, rules.start_factor))
+    lower, upper = (cut(np.pad(v, (len(rules.first_step) - len(v), 0))[None]) for v in rules.bounds.T)
     stiffness = cut(rules.stiffness[None]) if len(rules.stiffness) else None
 
     def loss(layers, anchors, data):

@@ -41,7 +41,7 @@ def peak_flops():
 
 def epoch_flops(problem):
     """For one replica. Only sums of products count: no activation, ratio, residual or Rprop step."""
-    steps, forms = problem.chain.plan.steps, problem.rows.description
-    passed_back = (steps["kind"] != network.PREFACTOR) & (steps["partner"] >= 0)
+    steps, forms = problem.chain.plan.steps, problem.training_rows.description
+    passed_back = steps["partner"] != network.NOWHERE
     layers = steps["nodes"] * steps["fan_out"] * (2 * steps["fan_in"] + passed_back * (steps["fan_in"] - 1))
     return 2 * int(layers.sum() + 2 * len(forms.linear.row) + 3 * len(forms.squares.row))

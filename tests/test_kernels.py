@@ -110,6 +110,47 @@ def test_gradient_with_every_kind_of_row_and_error(monkeypatch, dtype, tolerance
     check_gradient(Problem(read_fit(card), dtype), monkeypatch, tolerance=tolerance)
 
 
+def angular_card(angles, seed):
+    """Two data sets of cross sections at several sites, in no order, with shared errors; and a few asymmetries."""
+    draw = np.random.default_rng(seed)
+    site = draw.permutation(np.arange(len(angles)).repeat(angles))
+    where = {"beam_energy": 10.6, "beam_charge": -1, "xB": 0.2 + 0.003 * site, "Q2": 2.5, "t": -0.2 - 0.004 * site}
+    cards = []
+    for name, observables in (("a.csv", ["XUU", "XUU", "XLU", "ALU"]), ("b.csv", ["XUU"])):
+        phi, value, tilt = draw.uniform([5, 0.05, -0.01], [355, 0.2, 0.01], (len(site), 3)).T
+        table = rows(
+            observable=draw.choice(observables, len(site)), phi=phi, value=value, stat=0.02, tilt=tilt, **where
+        )
+        cards.append(card_of(table, name, entry={"normalization": {"luminosity": 0.1}, "systematics": ["tilt"]}))
+    return {"data": cards[0]["data"] + cards[1]["data"], "model": {"cffs": EIGHT, "hidden": [2]}}
+
+
+@settings(max_examples=6)
+@given(st.lists(st.integers(1, 30), max_size=4), st.integers(0, 1000))
+def test_fewer_training_rows_give_the_same_loss_and_gradient(angles, seed):
+    problem = Problem(read_fit(angular_card([24, *angles], seed)), np.float64)
+    assert problem.replicas(np.arange(1)).targets.size < len(problem.fit.data.values)
+    check_gradient(problem, pytest.MonkeyPatch())
+
+
+def test_fewer_training_rows_do_not_depend_on_the_other_replicas():
+    problem = Problem(read_fit(angular_card([24] * 20, 1)))
+    together = problem.replicas(np.arange(9)).targets
+    assert np.array_equal(together, [problem.replicas(np.array([k])).targets[0] for k in range(9)])
+
+
+def test_gradient_over_several_tiles_of_nodes(monkeypatch):
+    problem = Problem(read_fit(angular_card([1] * 61, 2), {"model.hidden": [41, 2]}), np.float64)
+    assert problem.chain.plan.steps["nodes"].max() < 30
+    check_gradient(problem, monkeypatch)
+
+
+def test_without_early_stopping_the_best_of_the_last_tenth_is_kept():
+    problem = Problem(read_fit("hermes", {"training.max_epochs": 50, "training.anchor": 0}))
+    trained = problem.train(problem.replicas(np.arange(20)), GO, curves=20)
+    assert np.array_equal(trained.history[:, 0], 44 + trained.curves[:, 44:, 0].argmin(axis=1))
+
+
 def test_gradient_through_dispersion_integrals_and_flavours(monkeypatch):
     changes = {
         "model.dispersion": True,

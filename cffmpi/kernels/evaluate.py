@@ -16,7 +16,7 @@ def _dense(values: Floats) -> Floats:
 def network_cffs(plan: network.Plan, linear: linear_map.LinearMap, count: int, parameters: Floats) -> Floats:
     """`count` CFFs for each replica, from float32 parameters [replica, parameter]."""
     cffs = np.empty((len(parameters), count))
-    work = allocate(len(plan.memory) + plan.parameters + cffs.shape[1], np.float64)
+    work = allocate(len(plan.memory) + plan.parameters + plan.outputs + count, np.float64)
     work[: len(plan.memory)] = plan.memory[:, None]
     _network_cffs(plan, linear, np.require(parameters, np.float32, ["C", "W"]), cffs, work)
     return cffs
@@ -27,11 +27,12 @@ def _network_cffs(
     plan: network.Plan, linear: linear_map.LinearMap, parameters: Floats, cffs: Floats, work: Floats
 ) -> None:
     memory, at_parameters = registers(work), len(plan.memory)
-    at_cffs = at_parameters + plan.parameters
+    outputs = advanced(memory, at_parameters + plan.parameters)
+    at_cffs = at_parameters + plan.parameters + plan.outputs
     for first in range(0, len(parameters), work.shape[1]):
         load_lanes(work, at_parameters, parameters, first)
-        network.forward(plan.steps, advanced(memory, at_parameters), memory)
-        linear_map.apply(linear, memory, advanced(memory, at_cffs))
+        network.forward(plan.steps, advanced(memory, at_parameters), memory, outputs)
+        linear_map.apply(linear, outputs, advanced(memory, at_cffs))
         store_lanes(work, at_cffs, cffs, first)
 
 

@@ -5,16 +5,17 @@ short polynomials in f². The logistic function shares that one division. The re
 10⁻⁶ in float32 and 10⁻¹⁴ in float64.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from cffmpi.kernels.jit import inlined
-from cffmpi.kernels.lanes import VECTOR_BYTES, Lanes, at_least, at_most, call_llvm, lanewise
+from cffmpi.kernels.lanes import VECTOR_BYTES, call_llvm, emit_limit, lanewise
 
 
+@cache
 def _coefficients(degree: int) -> list[float]:
     """Of E + f O, lowest first and monic, from f O/E = tanh(f ln 2/2) at Chebyshev's nodes."""
     f = 0.5 * np.cos(np.pi * (np.arange(degree) + 0.5) / (2 * degree + 1))[:, None]
@@ -23,8 +24,9 @@ def _coefficients(degree: int) -> list[float]:
     return [*np.linalg.solve(equations[:, :-1], -equations[:, -1]).tolist(), 1.0]
 
 
-def _emit_fraction(builder: Any, x: Any, scale: float) -> tuple[Any, Any]:
-    """The numerator and denominator of 2^(scale·x)."""
+def _emit_fraction(builder: Any, x: Any, scale: float, largest: float) -> tuple[Any, Any]:
+    """The numerator and denominator of 2^(scale·x), which saturates at x = ±`largest`."""
+    x = emit_limit(builder, "<", emit_limit(builder, ">", x, x.type(-largest)), x.type(largest))
     width = VECTOR_BYTES * 8 // x.type.count
     mantissa, degree = (23, 2) if width == 32 else (52, 5)
     integers = ir.VectorType(ir.IntType(width), x.type.count)
@@ -49,26 +51,11 @@ def _emit_fraction(builder: Any, x: Any, scale: float) -> tuple[Any, Any]:
 
 
 @intrinsic
-def _exp2(_: Any, x: Any) -> Any:
-    return lanewise((x,), lambda builder, x: builder.fdiv(*_emit_fraction(builder, x, 1.0)))
+def exp2(_: Any, x: Any) -> Any:
+    return lanewise((x,), lambda builder, x: builder.fdiv(*_emit_fraction(builder, x, 1.0, 100.0)))
 
 
-@intrinsic
-def _logistic(_: Any, x: Any) -> Any:
-    def emit(builder: Any, x: Any) -> Any:
-        numerator, denominator = _emit_fraction(builder, x, -1 / float(np.log(2)))
-        return builder.fdiv(denominator, builder.fadd(denominator, numerator))
-
-    return lanewise((x,), emit)
-
-
-@inlined
-def exp2(x: Lanes) -> Lanes:
-    """It saturates at 2^±100."""
-    return _exp2(at_most(at_least(x, -100.0), 100.0))
-
-
-@inlined
-def logistic(x: Lanes) -> Lanes:
+def emit_logistic(builder: Any, x: Any) -> Any:
     # The limit keeps products of several saturated neurons clear of denormals.
-    return _logistic(at_most(at_least(x, -25.0), 25.0))
+    numerator, denominator = _emit_fraction(builder, x, -1 / float(np.log(2)), 25.0)
+    return builder.fdiv(denominator, builder.fadd(denominator, numerator))

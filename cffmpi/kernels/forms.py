@@ -11,7 +11,7 @@ import numpy as np
 from cffmpi.arrays import Bools, Floats, Ints
 from cffmpi.kernels import sparse
 from cffmpi.kernels.jit import inlined
-from cffmpi.kernels.lanes import Pointer, advanced, scalars
+from cffmpi.kernels.lanes import Pointer, advanced, filled
 from cffmpi.kernels.sparse import Entries, Sparse
 
 
@@ -23,17 +23,32 @@ class Description(NamedTuple):
     row: Ints  # to which each form adds
     is_denominator: Bools  # of the form before it
 
+    @property
+    def features(self) -> int:
+        return self.cffs + int(self.squares.row.max(initial=-1)) + 1
+
+    def substituted(self, count: int, source: Ints, scale: Floats) -> "Description":
+        """The same forms of `count` other numbers, of which CFF i is `scale[i]` times number `source[i]`."""
+        squares = np.arange(self.features - self.cffs)
+        source, scale = np.concatenate([source, count + squares]), np.concatenate([scale, np.ones(len(squares))])
+
+        def of_others(entries: Entries) -> Entries:
+            return Entries(entries.row, source[entries.factors], entries.value * scale[entries.factors].prod(axis=1))
+
+        return self._replace(cffs=count, squares=of_others(self.squares), linear=of_others(self.linear))
+
 
 class Forms(NamedTuple):
     """Its memory holds the features, the numerators, the denominators, other summands, and the rows."""
 
     numerators: int
+    denominators: int
     rows: int
     end: int
     squares: Sparse
     forms: Sparse
-    sums: Sparse
-    ratio_row: Ints
+    sums: Sparse  # of the other summands
+    ratio_rows: Ints  # [row that is a sum of ratios, its register or their number]
 
 
 class Reverse(NamedTuple):
@@ -44,38 +59,39 @@ class Reverse(NamedTuple):
     squares: Sparse
 
 
-def _places(description: Description) -> tuple[int, int, Ints, Ints]:
-    """Where the numerators and the rows start, each form's register, and the numerators' forms."""
-    row, is_denominator = description.row, description.is_denominator
-    features = description.cffs + int(description.squares.row.max(initial=-1)) + 1
-    ratios = np.flatnonzero(is_denominator) - 1
-    is_summand = np.bincount(row)[row] > 1
+def _places(description: Description) -> tuple[int, Ints, Ints]:
+    """Where the rows start, each form's register, and the numerators' forms, row by row."""
+    row, ratios = description.row, np.flatnonzero(description.is_denominator) - 1
+    siblings = np.bincount(row)[row]
+    ratios = ratios[np.lexsort((row[ratios], siblings[ratios]))]  # rows of like length make branches predictable
+    is_summand = siblings > 1
     is_summand[ratios] = is_summand[ratios + 1] = False
     stored = np.concatenate([ratios, ratios + 1, np.flatnonzero(is_summand)])
-    rows = features + len(stored)
+    rows = description.features + len(stored)
     register = rows + row  # a form that is its row's only one is computed in place
-    register[stored] = features + np.arange(len(stored))
-    return features, rows, register, ratios
+    register[stored] = description.features + np.arange(len(stored))
+    return rows, register, ratios
 
 
 def pack(description: Description) -> Forms:
-    features, rows, register, ratios = _places(description)
-    row = description.row
-    added = np.flatnonzero((register < rows) & ~description.is_denominator)
-    composite, which = np.unique(row[added], return_inverse=True)
+    (rows, register, ratios), row, features = _places(description), description.row, description.features
+    summands = np.flatnonzero((register >= features + 2 * len(ratios)) & (register < rows))
+    composite, which = np.unique(row[summands], return_inverse=True)
+    firsts = np.flatnonzero(np.diff(row[ratios], prepend=-1))
     return Forms(
         numerators=features,
+        denominators=features + len(ratios),
         rows=rows,
         end=rows + int(row.max()) + 1,
         squares=sparse.pack(description.squares, np.arange(description.cffs, features)),
         forms=sparse.pack(description.linear, register, description.constant),
-        sums=sparse.pack(Entries(which, register[added, None], np.ones(len(added))), rows + composite),
-        ratio_row=(rows + row[ratios]).astype(np.int32),
+        sums=sparse.pack(Entries(which, register[summands, None], np.ones(len(summands))), rows + composite),
+        ratio_rows=np.column_stack([rows + row[ratios[firsts]], np.diff(firsts, append=len(ratios))]).astype(np.int32),
     )
 
 
 def pack_reverse(description: Description) -> Reverse:
-    features, rows, register, ratios = _places(description)
+    (rows, register, ratios), features = _places(description), description.features
     deltas = rows + int(description.row.max()) + 1 + np.arange(features)
     # A summand's delta is its row's.
     register = np.where(register < features + 2 * len(ratios), register, rows + description.row)
@@ -93,22 +109,27 @@ def pack_reverse(description: Description) -> Reverse:
 def forward(forms: Forms, memory: Pointer) -> None:
     sparse.apply_bilinear(forms.squares, memory, False)
     sparse.apply(forms.forms, memory, memory)
-    count = len(forms.ratio_row)
-    above, below = advanced(memory, forms.numerators), advanced(memory, forms.numerators + count)
-    for i in range(count):
-        # The way back needs just these two: the ratio, and one over the denominator.
-        inverse = below[i] = 1.0 / below[i]
-        above[i] = above[i] * inverse
     sparse.apply(forms.sums, memory, memory)
+    above, below = advanced(memory, forms.numerators), advanced(memory, forms.denominators)
+    for index in range(len(forms.ratio_rows)):
+        total = filled(memory, 0.0)
+        for _ in range(forms.ratio_rows[index, 1]):
+            # The way back needs just these two: the ratio, and one over the denominator.
+            inverse = below[0] = 1.0 / below[0]
+            ratio = above[0] = above[0] * inverse
+            total, above, below = total + ratio, advanced(above, 1), advanced(below, 1)
+        memory[forms.ratio_rows[index, 0]] = total
 
 
 @inlined
 def backward(forms: Forms, reverse: Reverse, memory: Pointer) -> None:
     """From deltas in place of the rows, find those of the CFFs, at `forms.end`."""
-    count = len(forms.ratio_row)
-    above, below = advanced(memory, forms.numerators), advanced(memory, forms.numerators + count)
-    for i in range(count):
-        delta = memory[scalars(forms.ratio_row)[i]] * below[i]
-        above[i], below[i] = delta, 0.0 - delta * above[i]
+    above, below = advanced(memory, forms.numerators), advanced(memory, forms.denominators)
+    for index in range(len(forms.ratio_rows)):
+        of_row = memory[forms.ratio_rows[index, 0]]
+        for _ in range(forms.ratio_rows[index, 1]):
+            delta = of_row * below[0]
+            above[0], below[0] = delta, 0.0 - delta * above[0]
+            above, below = advanced(above, 1), advanced(below, 1)
     sparse.apply(reverse.features, memory, memory)
     sparse.apply_bilinear(reverse.squares, memory, True)

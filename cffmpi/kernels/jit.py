@@ -22,21 +22,26 @@ WIDE_VECTORS = "+avx512f" in _CPU_FEATURES
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
-class _LoweringForSize(NativeLowering):
-    """The loops are short and already vectors. Unrolled by LLVM, they compile and run more slowly."""
+class _Lowering(NativeLowering):
+    """Sets the attributes of LLVM's functions, for which Numba has no options."""
 
     _name = "cffmpi_lowering"
 
     class lowering_class(Lower):  # Numba's name for it
         def pre_lower(self) -> None:
-            self.function.attributes.add("optsize")
+            attributes = self.function.attributes
+            # The loops are short and already vectors. Unrolled, they compile and run more slowly.
+            attributes.add("optsize")
+            attributes.alignstack = 64  # or a spilled register would straddle two cache lines
+            if not self.flags.forceinline:
+                attributes.add("noinline")
             super().pre_lower()
 
 
 class _Compiler(CompilerBase):
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [(_LoweringForSize if p is NativeLowering else p, text) for p, text in pipeline.passes]
+        pipeline.passes = [(_Lowering if p is NativeLowering else p, text) for p, text in pipeline.passes]
         pipeline.finalize()
         return [pipeline]
 
@@ -67,7 +72,7 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 def called(function: Callable[..., Any]) -> Any:
     """A piece of a kernel that is too large to repeat at each call."""
-    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    return numba.njit(function, forceinline=False, no_cpython_wrapper=True, **_OPTIONS)
 
 
 class _QuickCache(FunctionCache):

@@ -5,7 +5,7 @@ lane nor on its neighbours. Comparisons give an integer with a bit for each lane
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,24 @@ def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), vectors)
 
 
+def for_each_size(builder: Any, size: Any, largest: int) -> Iterator[int]:
+    """What the loop's body emits for n = 1, 2, … `largest` is run where `size` is n."""
+    done = builder.append_basic_block()
+    switch = builder.switch(size, done)
+    for n in range(1, largest + 1):
+        case = builder.append_basic_block()
+        switch.add_case(n, case)
+        builder.position_at_end(case)
+        yield n
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
+def emit_limit(builder: Any, beyond: str, value: Any, limit: Any) -> Any:
+    """`limit` where it is `beyond` (< or >) the value. A NaN in `value` is passed on."""
+    return builder.select(builder.fcmp_ordered(beyond, limit, value), limit, value)
+
+
 def lanewise(operands: tuple[Any, ...], emit: Callable[..., Any], result: Any = None) -> Any:
     """An intrinsic's signature and code, where scalars may stand for all but one of the operands."""
     lanes = next(kind for kind in operands if isinstance(kind, LanesType))
@@ -120,15 +138,20 @@ _operator(operator.sub, _binary(ir.IRBuilder.fsub))
 _operator(operator.mul, _binary(ir.IRBuilder.fmul))
 _operator(operator.truediv, _binary(ir.IRBuilder.fdiv))
 below = _binary(lambda builder, a, b: _bits(builder, "<", a, b), types.int64)
-# These two pass a NaN in their first operand on.
-at_least = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a))
-at_most = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", b, a), b, a))
+unequal = _binary(lambda builder, a, b: _bits(builder, "!=", a, b), types.int64)
+at_least = _binary(lambda builder, a, b: emit_limit(builder, ">", a, b))
+at_most = _binary(lambda builder, a, b: emit_limit(builder, "<", a, b))
 
 
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c."""
     return lanewise((a, b, c), lambda builder, *values: call_llvm(builder, "fmuladd", *values))
+
+
+@intrinsic
+def with_sign(_: Any, size: Any, signed: Any) -> Any:
+    return lanewise((size, signed), lambda builder, *values: call_llvm(builder, "copysign", *values))
 
 
 @intrinsic

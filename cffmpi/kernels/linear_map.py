@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cffmpi.arrays import Array, Floats
+from cffmpi.arrays import Array, Floats, Ints
 from cffmpi.kernels import sparse
 from cffmpi.kernels.jit import called
 from cffmpi.kernels.lanes import Pointer, advanced, scalars
@@ -22,6 +22,17 @@ class Description(NamedTuple):
     constant: Floats
     entries: sparse.Entries
     blocks: list[tuple[tuple[int, int], tuple[int, int], Floats]]  # first and step of the results and sources
+
+    def selection(self) -> tuple[Ints, Floats] | None:
+        """Each result's source and factor, if the map does no more than pick and scale."""
+        order = np.argsort(self.entries.row)
+        if (
+            self.blocks
+            or self.constant.any()
+            or not np.array_equal(self.entries.row[order], np.arange(len(self.constant)))
+        ):
+            return None
+        return self.entries.factors[order, 0], self.entries.value[order]
 
     def transposed(self, sources: int) -> "Description":
         row, factors, value = self.entries

@@ -12,17 +12,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cffmpi.arrays import Array, Floats
-from cffmpi.kernels.exponential import exp2, logistic
-from cffmpi.kernels.jit import called, inlined
+from cffmpi.kernels.exponential import exp2
+from cffmpi.kernels.jit import called
 from cffmpi.kernels.lanes import Pointer, advanced
-from cffmpi.kernels.product import matrix_product
+from cffmpi.kernels.product import HEIGHT, activated, affine, passed_back
 
 HIDDEN, OUTPUT, PREFACTOR = range(3)
-# Offsets count registers: `weights` from the first parameter, and the others from the start of memory.
-# `partner` is where a layer passes its deltas back to (−1 for the first), or the outputs that a prefactor scales.
-_FIELDS = ("kind", "nodes", "fan_in", "fan_out", "weights", "source", "target", "delta", "partner")
+# Offsets count registers: `weights` from the first parameter, `result` from the first output, and the others from
+# the start of memory. The output layer has no `target` or `delta`. A layer passes its deltas back to `partner`.
+_FIELDS = ("kind", "nodes", "fan_in", "fan_out", "weights", "result", "source", "target", "delta", "partner")
 STEP = np.dtype([(name, np.int64) for name in _FIELDS])
-_TILE_REGISTERS = 440  # of one layer's activations: they stay in the first-level cache
+NOWHERE = -1
+_LN_2 = float(np.log(2))
+_TILE_REGISTERS = (
+    900  # of one layer's activations: more would fall out of the first-level cache, and fewer reload the weights
+)
 
 
 class Network(NamedTuple):
@@ -32,7 +36,7 @@ class Network(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """The order of work and the layout of memory, which starts with the outputs and then their deltas."""
+    """The order of work, and the layout of the networks' own memory. The caller has that for the outputs."""
 
     steps: Array
     memory: Floats  # what each register holds at the start
@@ -46,90 +50,80 @@ def layer_shapes(inputs: int, widths: Sequence[int]) -> list[tuple[int, int]]:
 
 def plan(networks: Sequence[Network], gradients: bool) -> Plan:
     """Cut the nodes into tiles. Without `gradients`, the tiles share the memory of their hidden layers."""
-    outputs = sum(len(net.inputs) * net.widths[-1] for net in networks)
-    blocks, used = [np.zeros(outputs * (1 + gradients))], outputs * (1 + gradients)
+    blocks = [np.zeros(max(net.widths[-1] for net in networks))]  # memory starts with the prefactors' bias
 
     def reserve(values: Floats) -> int:
-        nonlocal used
         blocks.append(values.ravel())
-        used += values.size
-        return used - values.size
+        return sum(map(len, blocks[:-1]))
 
     shapes = [layer_shapes(net.inputs.shape[1], net.widths) for net in networks]
     steps = [np.zeros((0, len(_FIELDS)), np.int64)]
-    output, weights, exponents = 0, 0, sum(a * b for layers in shapes for a, b in layers)
+    outputs, weights, exponents = 0, 0, sum(a * b for layers in shapes for a, b in layers)
     for net, layers in zip(networks, shapes, strict=True):
         count, widest, fan_out = len(net.inputs), max(net.widths), net.widths[-1]
-        tile = 3 * max(6, _TILE_REGISTERS // (3 * widest))  # whole blocks of the matrix product
+        tile = HEIGHT * max(6, _TILE_REGISTERS // (HEIGHT * widest))
         first = np.arange(0, count, tile)
-        nodes = np.minimum(tile, count - first)
+        nodes, result = np.minimum(tile, count - first), outputs + first * fan_out
         kept_first, kept_nodes = (first, count) if gradients else (0, tile)
-        deltas = [reserve(np.zeros(min(tile, count) * widest)) for _ in range(2)]
+        deltas = [reserve(np.zeros(min(tile, count) * (widest + 1))) for _ in range(2)]
         source: Any = reserve(np.column_stack([net.inputs, np.ones(count)])) + first * layers[0][0]
-        results, partner = output + first * fan_out, -1
+        partner = NOWHERE
         rows: list[tuple[Any, ...]] = []
         for i, (fan_in, width) in enumerate(layers[:-1]):
             target = reserve(np.ones(kept_nodes * (width + 1))) + kept_first * (width + 1)
-            rows.append((HIDDEN, nodes, fan_in, width, weights, source, target, deltas[i % 2], partner))
+            rows.append((HIDDEN, nodes, fan_in, width, weights, result, source, target, deltas[i % 2], partner))
             source, partner, weights = target, deltas[i % 2], weights + fan_in * width
-        rows.append((OUTPUT, nodes, *layers[-1], weights, source, results, results + outputs, partner))
+        rows.append((OUTPUT, nodes, *layers[-1], weights, result, source, NOWHERE, NOWHERE, partner))
         weights += layers[-1][0] * fan_out
         if functions := net.basis.shape[1]:
             source = reserve(net.basis) + first * functions
             target = reserve(np.zeros(kept_nodes * fan_out)) + kept_first * fan_out
-            rows.append((PREFACTOR, nodes, functions, fan_out, exponents, source, target, deltas[0], results))
+            rows.append((PREFACTOR, nodes, functions, fan_out, exponents, result, source, target, deltas[0], NOWHERE))
             exponents += functions * fan_out
         table = np.array([np.broadcast_arrays(*row) for row in rows], np.int64)
         steps.append(table.transpose(2, 0, 1).reshape(-1, len(_FIELDS)))
-        output += count * fan_out
+        outputs += count * fan_out
     return Plan(np.concatenate(steps).view(STEP).ravel(), np.concatenate(blocks), outputs, exponents)
 
 
 @called
-def forward(steps: Array, parameters: Pointer, memory: Pointer) -> None:
+def forward(steps: Array, parameters: Pointer, memory: Pointer, outputs: Pointer) -> None:
     for index in range(len(steps)):
         step = steps[index]
         nodes, fan_in, fan_out = step.nodes, step.fan_in, step.fan_out
-        target, stride = advanced(memory, step.target), fan_out + (step.kind == HIDDEN)
-        source = advanced(memory, step.source), fan_in, 1
-        weights = advanced(parameters, step.weights), fan_out, 1
-        matrix_product((target, stride, 1), source, weights, nodes, fan_out, fan_in, False)
+        results = advanced(outputs, step.result)
+        target = results if step.kind == OUTPUT else advanced(memory, step.target)
+        source, weights = (advanced(memory, step.source), fan_in, 1), (advanced(parameters, step.weights), fan_out, 1)
+        depth, bias = fan_in - 1, advanced(weights[0], (fan_in - 1) * fan_out)
+        if step.kind == PREFACTOR:
+            depth, bias = fan_in, memory
         if step.kind == HIDDEN:
-            _activate(target, nodes, fan_out)
-        elif step.kind == PREFACTOR:
-            outputs = advanced(memory, step.partner)
+            activated((target, fan_out + 1, 1), source, weights, (bias, 0, 1), nodes, fan_out, depth)
+        else:
+            affine((target, fan_out, 1), source, weights, (bias, 0, 1), nodes, fan_out, depth)
+        if step.kind == PREFACTOR:
             for i in range(nodes * fan_out):
-                target[i] = exp2(target[i])
-                outputs[i] = outputs[i] * target[i]
-
-
-@inlined
-def _activate(values: Pointer, nodes: int, width: int) -> None:
-    for node in range(nodes):
-        row = advanced(values, node * (width + 1))
-        for i in range(width):
-            row[i] = logistic(row[i])
+                factor = target[i] = exp2(target[i])
+                results[i] = results[i] * factor
 
 
 @called
-def backward(steps: Array, outputs: int, parameters: Pointer, memory: Pointer, gradient: Pointer) -> None:
-    """From the deltas of the outputs, add to `gradient`."""
+def backward(
+    steps: Array, parameters: Pointer, memory: Pointer, outputs: Pointer, output_deltas: Pointer, gradient: Pointer
+) -> None:
+    """From the deltas of the outputs, which are consumed, add to `gradient`."""
     for index in range(len(steps) - 1, -1, -1):
         step = steps[index]
         nodes, fan_in, fan_out = step.nodes, step.fan_in, step.fan_out
-        source, delta = advanced(memory, step.source), advanced(memory, step.delta)
-        partner = advanced(memory, step.partner)
+        source, seeds = advanced(memory, step.source), advanced(output_deltas, step.result)
+        delta = seeds if step.kind == OUTPUT else advanced(memory, step.delta)
         if step.kind == PREFACTOR:
-            factors, seeds = advanced(memory, step.target), advanced(partner, outputs)
+            factors, results = advanced(memory, step.target), advanced(outputs, step.result)
             for i in range(nodes * fan_out):
-                delta[i] = seeds[i] * partner[i] * 0.6931471805599453
-                seeds[i] = seeds[i] * factors[i]
+                delta[i], seeds[i] = seeds[i] * results[i] * _LN_2, seeds[i] * factors[i]
+        deltas = delta, fan_out + (step.kind == HIDDEN), 1
         slopes = advanced(gradient, step.weights), fan_out, 1
-        matrix_product(slopes, (source, 1, fan_in), (delta, fan_out, 1), fan_in, fan_out, nodes, True)
-        if step.kind != PREFACTOR and step.partner >= 0:
-            width, weights = fan_in - 1, (advanced(parameters, step.weights), 1, fan_out)
-            matrix_product((partner, width, 1), (delta, fan_out, 1), weights, nodes, width, fan_out, False)
-            for node in range(nodes):
-                neurons, row = advanced(source, node * fan_in), advanced(partner, node * width)
-                for i in range(width):
-                    row[i] = row[i] * (neurons[i] * (1.0 - neurons[i]))
+        affine(slopes, (source, 1, fan_in), deltas, slopes, fan_in, fan_out, nodes)
+        if step.partner != NOWHERE:
+            earlier, weights = advanced(memory, step.partner), (advanced(parameters, step.weights), 1, fan_out)
+            passed_back((earlier, fan_in, 1), deltas, weights, (source, fan_in, 1), nodes, fan_in - 1, fan_out)

@@ -4,92 +4,99 @@ A matrix is a tuple (pointer, step between rows, step between columns). Each sum
 index whatever the block's shape, so the blocking does not change a bit of the result.
 """
 
+from collections.abc import Callable
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from cffmpi.kernels.exponential import emit_logistic
 from cffmpi.kernels.jit import WIDE_VECTORS, called, inlined
-from cffmpi.kernels.lanes import Pointer, advanced, as_vector, call_llvm
+from cffmpi.kernels.lanes import Pointer, advanced, as_vector, call_llvm, for_each_size
 
 Matrix = tuple[Pointer, int, int]
 Vector = tuple[Pointer, int, int]  # pointer, step, length
+Finish = Callable[[Any, Any, Any], Any]  # emits an entry of C, from the builder and the entries of A·B and D
+
+# A block fills the 32 registers of AVX-512, or the 16 of AVX2.
+HEIGHT, _WIDTH = 3, 8 if WIDE_VECTORS else 4
 
 
-def _emit_block(context: Any, builder: Any, kinds: Any, values: Any, first_row: Any, shape: Any) -> None:
-    """One block of C = A·B, with all its sums in registers."""
-    C, A, B = (cgutils.unpack_tuple(builder, value) for value in values[:3])
-    depth, accumulate = values[5:]
-    lanes, (height, width) = kinds[0][0].dtype, shape
-    rows = [builder.add(first_row, first_row.type(i)) for i in range(height)]
-    columns = [first_row.type(j) for j in range(width)]
+def _blocked_product(height: int, widest: int, finish: Finish, from_d: bool = False) -> Any:
+    """The sums start from zero, or `from_d`."""
 
-    def at(matrix: Any, i: Any, j: Any) -> Any:
-        return builder.gep(builder.gep(matrix[0], [builder.mul(i, matrix[1])]), [builder.mul(j, matrix[2])])
+    def emit_block(context: Any, builder: Any, kinds: Any, values: Any, first_row: Any, shape: Any) -> None:
+        C, A, B, D = (cgutils.unpack_tuple(builder, value) for value in values[:4])
+        lanes, scalar = kinds[0][0].dtype, kinds[2][0].dtype
+        rows = [builder.add(first_row, first_row.type(i)) for i in range(shape[0])]
+        columns = [first_row.type(j) for j in range(shape[1])]
 
-    cells = [(i, j) for j in range(width) for i in range(height)]
-    sums = {cell: cgutils.alloca_once_value(builder, context.get_value_type(lanes)(None)) for cell in cells}
-    with builder.if_then(accumulate):
-        for i, j in cells:
-            builder.store(builder.load(at(C, rows[i], columns[j])), sums[i, j])
-    with cgutils.for_range(builder, depth) as k:
-        left = [builder.load(at(A, i, k.index)) for i in rows]
-        for j in range(width):
-            right = as_vector(context, builder, builder.load(at(B, k.index, columns[j])), kinds[2][0].dtype, lanes)
-            for i in range(height):
-                total = call_llvm(builder, "fmuladd", left[i], right, builder.load(sums[i, j]))
-                builder.store(total, sums[i, j])
-    for i, j in cells:
-        builder.store(builder.load(sums[i, j]), at(C, rows[i], columns[j]))
+        def at(matrix: Any, i: Any, j: Any) -> Any:
+            return builder.gep(builder.gep(matrix[0], [builder.mul(i, matrix[1])]), [builder.mul(j, matrix[2])])
 
+        cells = [(i, j) for i in rows for j in columns]
+        zero = context.get_value_type(lanes)(None)
+        starts = {cell: builder.load(at(D, *cell)) if from_d else zero for cell in cells}
+        sums = {cell: cgutils.alloca_once_value(builder, start) for cell, start in starts.items()}
+        with cgutils.for_range(builder, values[-1]) as k:
+            left = [builder.load(at(A, i, k.index)) for i in rows]
+            for j in columns:
+                right = as_vector(context, builder, builder.load(at(B, k.index, j)), scalar, lanes)
+                for i, factor in zip(rows, left, strict=True):
+                    builder.store(call_llvm(builder, "fmuladd", factor, right, builder.load(sums[i, j])), sums[i, j])
+        for cell in cells:
+            builder.store(finish(builder, builder.load(sums[cell]), builder.load(at(D, *cell))), at(C, *cell))
 
-def _blocked_product(tallest: int, widest: int) -> Any:
     @intrinsic
-    def strip(_: Any, C: Any, A: Any, B: Any, rows: Any, width: Any, depth: Any, accumulate: Any) -> Any:
+    def strip(_: Any, C: Any, A: Any, B: Any, D: Any, rows: Any, width: Any, depth: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            rows, width = values[3:5]
-            done = builder.append_basic_block()
-            switch = builder.switch(width, done)
-            for columns in range(1, widest + 1):
-                case = builder.append_basic_block()
-                switch.add_case(columns, case)
-                builder.position_at_end(case)
-                left_over = builder.urem(rows, rows.type(tallest))
-                whole = builder.sub(rows, left_over)
-                with cgutils.for_range_slice(builder, rows.type(0), whole, rows.type(tallest)) as (row, _):
-                    _emit_block(context, builder, signature.args, values, row, (tallest, columns))
-                for height in range(1, tallest):
-                    with builder.if_then(builder.icmp_unsigned("==", left_over, rows.type(height))):
-                        _emit_block(context, builder, signature.args, values, whole, (height, columns))
-                builder.branch(done)
-            builder.position_at_end(done)
+            rows, width = values[4:6]
+            whole = builder.sub(rows, builder.urem(rows, rows.type(height)))
+            runs = [(rows.type(0), whole, height), (whole, rows, 1)][: 1 + (height > 1)]
+            for columns in for_each_size(builder, width, widest):
+                for first, stop, step in runs:
+                    with cgutils.for_range_slice(builder, first, stop, rows.type(step)) as (row, _):
+                        emit_block(context, builder, signature.args, values, row, (step, columns))
 
-        C, A, B = (types.Tuple((matrix[0], types.intp, types.intp)) for matrix in (C, A, B))
-        return types.void(C, A, B, types.intp, types.intp, types.intp, types.boolean), generate
+        matrices = (types.Tuple((matrix[0], types.intp, types.intp)) for matrix in (C, A, B, D))
+        return types.void(*matrices, types.intp, types.intp, types.intp), generate
 
     @inlined
-    def product(C: Matrix, A: Matrix, B: Matrix, rows: int, columns: int, depth: int, accumulate: bool) -> None:
-        """C = A·B, or C += A·B."""
+    def product(C: Matrix, A: Matrix, B: Matrix, D: Matrix, rows: int, columns: int, depth: int) -> None:
         first = 0
         while first < columns:
             left = columns - first
             # The last two strips share evenly: a narrow one could not hide the FMA's latency.
             width = left if left <= widest else min(widest, (left + 1) >> 1)
-            part = advanced(C[0], first * C[2]), C[1], C[2]
-            strip(part, A, (advanced(B[0], first * B[2]), B[1], B[2]), rows, width, depth, accumulate)
+            strip(_from_column(C, first), A, _from_column(B, first), _from_column(D, first), rows, width, depth)
             first += width
 
     return product
 
 
-# The blocks fill the 32 registers of AVX-512, or the 16 of AVX2.
-matrix_product = _blocked_product(3, 8) if WIDE_VECTORS else _blocked_product(3, 4)
-_row_product = _blocked_product(1, 10)
+@inlined
+def _from_column(matrix: Matrix, column: int) -> Matrix:
+    return advanced(matrix[0], column * matrix[2]), matrix[1], matrix[2]
+
+
+def _times_slope(builder: Any, total: Any, neuron: Any) -> Any:
+    return builder.fmul(total, call_llvm(builder, "fmuladd", builder.fneg(neuron), neuron, neuron))
+
+
+def _logistic(builder: Any, total: Any, _: Any) -> Any:
+    return emit_logistic(builder, total)
+
+
+affine = _blocked_product(HEIGHT, _WIDTH, ir.IRBuilder.fadd)  # C = A·B + D
+activated = _blocked_product(HEIGHT, _WIDTH, _logistic, from_d=True)  # C = logistic(A·B + D)
+passed_back = _blocked_product(HEIGHT, _WIDTH, _times_slope)  # C = A·B times D (1 − D), entry by entry
+_row_product = _blocked_product(1, 10, ir.IRBuilder.fadd)
 
 
 @called
 def add_product(result: Vector, table: Pointer, source: Vector) -> None:
     """result += table·source, for scalars that all lanes share, stored column after column."""
-    row = source[0], 0, source[1]
-    _row_product((result[0], 0, result[1]), row, (table, result[2], 1), 1, result[2], source[2], True)
+    sums = result[0], 0, result[1]
+    _row_product(sums, (source[0], 0, source[1]), (table, result[2], 1), sums, 1, result[2], source[2])

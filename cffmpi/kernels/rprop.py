@@ -4,7 +4,20 @@ from typing import NamedTuple
 
 from cffmpi.arrays import Floats
 from cffmpi.kernels.jit import inlined
-from cffmpi.kernels.lanes import Lanes, Pointer, at_least, at_most, below, filled, fma, scalars, select
+from cffmpi.kernels.lanes import (
+    Lanes,
+    Pointer,
+    advanced,
+    at_least,
+    at_most,
+    below,
+    filled,
+    fma,
+    scalars,
+    select,
+    unequal,
+    with_sign,
+)
 
 GROWTH, SHRINKAGE = 1.2, 0.5
 SMALLEST_STEP, LARGEST_STEP = 1e-6, 5.0
@@ -15,9 +28,8 @@ class Rules(NamedTuple):
 
     start_factor: Floats  # a parameter starts at its anchor times this
     first_step: Floats
-    lower: Floats
-    upper: Floats
     stiffness: Floats  # the loss gains stiffness × (parameter − its anchor)²; empty for none
+    bounds: Floats  # [parameter, lowest or highest], of the last few only
 
 
 @inlined
@@ -41,13 +53,17 @@ def update(
 
     `moves` holds the direction of each parameter's last step: ±1, or 0 after a change of sign.
     """
-    for i in range(len(rules.first_step)):
-        slope, step, value = gradient[i], steps[i], parameters[i]
-        best[i] = select(keep, value, best[i])
+    count, bounded = len(rules.first_step), len(rules.bounds)
+    for i in range(count if keep else 0):
+        best[i] = select(keep, parameters[i], best[i])
+    for i in range(count):
+        slope = gradient[i]
         trend = slope * moves[i]
-        onward, reversed_ = below(trend, 0.0), below(0.0, trend)
-        step = select(onward, at_most(step * GROWTH, LARGEST_STEP), step)
-        step = steps[i] = select(reversed_, at_least(step * SHRINKAGE, SMALLEST_STEP), step)
-        downhill = select(below(slope, 0.0), 1.0, select(below(0.0, slope), -1.0, filled(steps, 0.0)))
-        move = moves[i] = select(reversed_, 0.0, downhill)
-        parameters[i] = at_most(at_least(fma(move, step, value), scalars(rules.lower)[i]), scalars(rules.upper)[i])
+        reversed_ = below(0.0, trend)
+        factor = select(reversed_, SHRINKAGE, select(below(trend, 0.0), GROWTH, filled(steps, 1.0)))
+        step = steps[i] = at_most(at_least(steps[i] * factor, SMALLEST_STEP), LARGEST_STEP)
+        move = moves[i] = select(reversed_, 0.0, select(unequal(slope, 0.0), with_sign(1.0, 0.0 - slope), 0.0))
+        parameters[i] = fma(move, step, parameters[i])
+    last = advanced(parameters, count - bounded)
+    for i in range(bounded):
+        last[i] = at_most(at_least(last[i], rules.bounds[i, 0]), rules.bounds[i, 1])

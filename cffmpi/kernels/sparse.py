@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cffmpi.arrays import Floats, Ints
-from cffmpi.kernels.jit import called
+from cffmpi.kernels.jit import inlined
 from cffmpi.kernels.lanes import Pointer, advanced, filled, fma, scalars
 
 _HEIGHT = 4
@@ -55,7 +55,7 @@ def pack(entries: Entries, targets: Ints, constants: Floats | float = 0.0) -> Sp
     return Sparse(lengths.astype(np.int32), targets[order].astype(np.int32), constants, factors, values)
 
 
-@called
+@inlined
 def apply(matrix: Sparse, source: Pointer, result: Pointer) -> None:
     factors, values = scalars(matrix.factors), scalars(matrix.values)
     targets, constants = scalars(matrix.targets), scalars(matrix.constants)
@@ -70,7 +70,7 @@ def apply(matrix: Sparse, source: Pointer, result: Pointer) -> None:
         targets, constants = advanced(targets, 4), advanced(constants, 4)
 
 
-@called
+@inlined
 def apply_bilinear(matrix: Sparse, memory: Pointer, add: bool) -> None:
     """Start from what the targets hold, or from zero."""
     i, values, targets = scalars(matrix.factors), scalars(matrix.values), scalars(matrix.targets)

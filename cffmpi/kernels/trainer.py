@@ -15,6 +15,7 @@ IGNORED, TRAINING, VALIDATION = range(3)  # a row's role in a replica
 
 class Chain(NamedTuple):
     plan: network.Plan
+    mapped: bool  # if not, the forms read the networks' outputs as they are, and the maps are not used
     linear: linear_map.LinearMap
     transposed: linear_map.LinearMap
     forms: forms.Forms
@@ -59,6 +60,8 @@ class _Layout(NamedTuple):
     moves: int
     steps: int
     best: int
+    outputs: int
+    output_deltas: int
     forms: int
     targets: int
     shared: int
@@ -69,9 +72,11 @@ class _Layout(NamedTuple):
 def train(chain: Chain, schedule: Schedule, replicas: Replicas, curves: int, stop: Bools) -> Trained:
     """Train the replicas, in the precision of `chain`. Another thread may set `stop[0]` to give up."""
     dtype, count, rows = chain.plan.memory.dtype, *replicas.targets.shape
-    sizes = [len(chain.plan.memory), *[chain.plan.parameters] * 6]
+    sizes = [len(chain.plan.memory), *[chain.plan.parameters] * 6, *[chain.plan.outputs * chain.mapped] * 2]
     sizes += [chain.reverse.end, rows, residuals.scratch_size(chain.shared), 8]
     layout = _Layout(*np.cumsum(sizes).tolist())
+    if not chain.mapped:
+        layout = layout._replace(output_deltas=layout.forms + chain.forms.end)
     work = allocate(layout.end, dtype)
     work[: layout.parameters] = chain.plan.memory[:, None]
     trained = Trained(
@@ -110,25 +115,28 @@ def _epoch(chain: Chain, schedule: Schedule, at: _Layout, work: Floats, masks: I
     """Evaluate, keep the best, and step. Returns the lanes that go on."""
     memory = registers(work)
     parameters, gradient = advanced(memory, at.parameters), advanced(memory, at.gradient)
+    outputs, output_deltas = advanced(memory, at.outputs), advanced(memory, at.output_deltas)
     cffs, rows = advanced(memory, at.forms), advanced(memory, at.forms + chain.forms.rows)
     shared, state, plan = advanced(memory, at.shared), advanced(memory, at.state), chain.plan
 
-    network.forward(plan.steps, parameters, memory)
-    linear_map.apply(chain.linear, memory, cffs)
+    network.forward(plan.steps, parameters, memory, outputs)
+    if chain.mapped:
+        linear_map.apply(chain.linear, outputs, cffs)
     forms.forward(chain.forms, cffs)
     targets = advanced(memory, at.targets)
     trained, validated, penalty = residuals.forward(chain.shared, rows, rows, targets, masks, shared)
     residuals.backward(chain.shared, rows, shared)
     forms.backward(chain.forms, chain.reverse, cffs)
-    linear_map.apply(chain.transposed, advanced(cffs, chain.forms.end), advanced(memory, plan.outputs))
+    if chain.mapped:
+        linear_map.apply(chain.transposed, advanced(cffs, chain.forms.end), output_deltas)
     pull = rprop.start_gradient(chain.rules, parameters, advanced(memory, at.anchors), gradient, plan.parameters)
-    network.backward(plan.steps, plan.outputs, parameters, memory, gradient)
+    network.backward(plan.steps, parameters, memory, outputs, output_deltas, gradient)
 
     loss = penalty + (validated if schedule.validate else trained + pull)
     improved, epoch = below(loss, state[_BEST]), state[_EPOCH]
     if not schedule.validate and not schedule.patience:
         # Only late epochs compete: an early overshoot would win by inflating the normalisation errors.
-        improved |= below(epoch, 0.9 * schedule.max_epochs)
+        improved &= ~below(epoch + 1.0, 0.9 * schedule.max_epochs)
     state[_NOW_TRAINING], state[_NOW_VALIDATION] = trained + penalty, validated
     state[_LAST] = trained + loss
     for best, now in ((_BEST_EPOCH, epoch), (_TRAINING, trained + penalty), (_VALIDATION, validated), (_BEST, loss)):

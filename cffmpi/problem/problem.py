@@ -19,6 +19,7 @@ from cffmpi.problem.compiled_rows import CompiledRows, Sites, compile_rows
 from cffmpi.problem.data import Data
 from cffmpi.problem.fit import Fit
 from cffmpi.problem.terms import Expansion
+from cffmpi.problem.training_rows import TrainingRows
 from cffmpi.problem.wiring import EXACT, TRAINING_GRIDS, Grid, wire
 
 FIRST_STEP = 0.1  # of a parameter's starting spread
@@ -42,8 +43,7 @@ def compile_data(data: Data, parts: Sequence[str], form_factors: FormFactors) ->
 
 
 def assemble(
-    data: Data,
-    rows: CompiledRows,
+    rows: TrainingRows,
     networks: Sequence[network.Network],
     linear: linear_map.Description,
     rules: rprop.Rules,
@@ -51,10 +51,11 @@ def assemble(
 ) -> trainer.Chain:
     if (size := sum(len(net.inputs) * sum(net.widths) for net in networks)) > limits.ACTIVATIONS:
         raise InputError(f"Neurons times kinematic points make {size}, and the limit is {limits.ACTIVATIONS}.")
-    plan = network.plan(networks, gradients=True)
+    plan, selection = network.plan(networks, gradients=True), linear.selection()
+    description = rows.description.substituted(plan.outputs, *selection) if selection else rows.description
     maps = linear_map.pack(linear), linear_map.pack(linear.transposed(plan.outputs))
-    observables = rows.forms, forms.pack_reverse(rows.description)
-    return _cast(trainer.Chain(plan, *maps, *observables, data.correlations(rows.constant), rules), dtype)
+    observables = forms.pack(description), forms.pack_reverse(description)
+    return _cast(trainer.Chain(plan, not selection, *maps, *observables, rows.shared, rules), dtype)
 
 
 def _cast(piece: Any, dtype: DTypeLike) -> Any:
@@ -65,16 +66,15 @@ def _cast(piece: Any, dtype: DTypeLike) -> Any:
 
 def _rules(fit: Fit) -> rprop.Rules:
     (spread, start_factor, lowest, highest), training = fit.prior, fit.card.training
-    unbounded = np.full(len(spread), np.inf)
-    lower, upper = -unbounded, unbounded
+    bounds = np.zeros((0, 2))
     by_default = recipe.fit_powers(fit.architecture.dispersion, fit.data.table.rows["xB"])
     if by_default if training.fit_powers is None else training.fit_powers:
         # A uniform range counts as its standard deviation. The bounds hold a fixed power still.
         spread = np.concatenate([spread, np.where(highest > lowest, highest - lowest, 1) / np.sqrt(12)])
         start_factor = np.concatenate([start_factor, np.ones(len(lowest))])
-        lower, upper = np.concatenate([lower, lowest]), np.concatenate([upper, highest])
+        bounds = np.column_stack([lowest, highest])
     stiffness = training.anchor / spread**2 if training.anchor else np.zeros(0)
-    return rprop.Rules(start_factor, FIRST_STEP * spread, lower, upper, stiffness)
+    return rprop.Rules(start_factor, FIRST_STEP * spread, stiffness, bounds)
 
 
 def _refuse_unconstrained(fit: Fit, rows: CompiledRows) -> None:
@@ -93,18 +93,20 @@ def _refuse_unconstrained(fit: Fit, rows: CompiledRows) -> None:
 
 
 class Problem:
-    def __init__(self, fit: Fit, dtype: DTypeLike = np.float32) -> None:
+    def __init__(self, fit: Fit, dtype: DTypeLike = np.float32, ignores_rows: bool = False) -> None:
+        """With `ignores_rows`, the caller may change the roles of the replicas' rows."""
         model, training = fit.card.model, fit.card.training
         self.fit = fit
         self.rows = compile_data(fit.data, fit.architecture.parts, model.form_factors)
         _refuse_unconstrained(fit, self.rows)
+        self.training_rows = TrainingRows(fit.data, self.rows, all_trained=not (ignores_rows or fit.validation_rows))
         self.schedule = trainer.Schedule(training.max_epochs, training.patience, fit.validation_rows > 0)
         where = fit.architecture, self.rows.sites, self.rows.quantities
         self.cffs = NetworkCffs(*where)
         # A trained network is rougher than any model, so pilot replicas choose the coarsest grid that will do.
         for grid in TRAINING_GRIDS:
             self.grid = grid
-            self.chain = assemble(fit.data, self.rows, *wire(*where, self.grid), _rules(fit), dtype)
+            self.chain = assemble(self.training_rows, *wire(*where, self.grid), _rules(fit), dtype)
             if not model.dispersion or not self.grid_error() > GRID_ERROR:
                 break
 
@@ -117,8 +119,7 @@ class Problem:
     def replicas(self, ids: Ints, targets: Floats | None = None) -> trainer.Replicas:
         """Their anchors, splits and `targets`, which are their own pseudo-data unless given."""
         targets = self.fit.pseudo_data(ids) if targets is None else targets
-        scaled = targets / self.fit.data.errors - self.rows.constant
-        return trainer.Replicas(self.fit.anchors(ids), scaled, self.fit.roles(ids))
+        return self.training_rows.replicas(self.fit.anchors(ids), targets, self.fit.roles(ids))
 
     def train(self, replicas: trainer.Replicas, stop: Bools, curves: int = 0) -> trainer.Trained:
         return trainer.train(self.chain, self.schedule, replicas, curves, stop)

@@ -23,6 +23,7 @@ from cffmpi.problem.compiled_rows import CompiledRows, Sites
 from cffmpi.problem.data import Data
 from cffmpi.problem.fit import read_data
 from cffmpi.problem.problem import assemble, compile_data
+from cffmpi.problem.training_rows import TrainingRows
 from cffmpi.problem.wiring import MapBuilder
 from cffmpi.studies.common import check_small_fit
 from cffmpi.studies.local_results import LocalFits
@@ -87,11 +88,12 @@ class _LocalProblem:
             builder.add(i, np.arange(count).reshape(self.sizes.shape)[site_bin], axes[site_bin, i])
         ones, bias = np.ones(count), Network(np.zeros((1, 0)), (count,), np.zeros((1, 0)))
         roles = np.full(targets.shape, trainer.TRAINING, np.uint8)
-        replicas = trainer.Replicas(anchors, targets / self.data.errors - self.rows.constant, roles)
+        rows = TrainingRows(self.data, self.rows, all_trained=True)
+        replicas = rows.replicas(anchors, targets, roles)
         solutions, misfits, sizes, pulls = [], [], [], []
         for start in _STARTS:
-            rules = rprop.Rules(start * ones, 0.01 * ones, -np.inf * ones, np.inf * ones, ones)
-            chain = assemble(self.data, self.rows, [bias], builder.finish(), rules)
+            rules = rprop.Rules(start * ones, 0.01 * ones, ones, np.zeros((0, 2)))
+            chain = assemble(rows, [bias], builder.finish(), rules)
             found = trainer.train(chain, trainer.Schedule(epochs, 0, False), replicas, 0, np.zeros(1, bool)).parameters
             found = found.reshape(-1, *self.sizes.shape)
             solutions.append(np.einsum("bca,rba->rbc", axes, found))

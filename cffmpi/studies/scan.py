@@ -47,7 +47,7 @@ class ScanJob:
         common.check_small_fit(replicas)
         self.folds, self.replicas, self.fold = folds, replicas, fold_of_rows(fit, folds)
         self.settings = [{}, *(dict(zip(grid, values, strict=True)) for values in product(*grid.values()))]
-        self.problems = [Problem(pose(fit.card.changed(setting), fit.data)) for setting in self.settings]
+        self.problems = [Problem(pose(fit.card.changed(each), fit.data), ignores_rows=True) for each in self.settings]
         self.sites, self.quantities = data_sites(fit.data.table.rows), fit.architecture.quantities
 
     def _fit(self, item: int, stop: Bools) -> dict[str, Any]:
