@@ -12,19 +12,19 @@ import numpy as np
 from peak import epoch_flops, peak_flops
 
 from cffmpi.kernels.jit import CPU_NAME
-from cffmpi.kernels.lanes import lane_count
 from cffmpi.kernels.trainer import HISTORY
+from cffmpi.kernels.workspace import lane_count
 from cffmpi.problem.data import Data
 from cffmpi.problem.fit import pose, read_fit
 from cffmpi.problem.problem import Problem
 
-GO, LANES = np.zeros(1, bool), lane_count(np.float32)
+LANES = lane_count(np.float32)
 
 
 def runner(problem, epochs, count=4 * LANES):
     """A function that trains, and the replica-epochs that it takes."""
     problem.schedule = problem.schedule._replace(max_epochs=epochs, patience=0)
-    return partial(problem.train, problem.replicas(np.arange(count)), GO), count * (epochs + 1)
+    return partial(problem.train, problem.replicas(np.arange(count))), count * (epochs + 1)
 
 
 def epoch_time(problem, epochs, count=4 * LANES):

@@ -5,28 +5,16 @@ import numpy as np
 from timing import best_time
 
 from cffmpi.kernels import network
-from cffmpi.kernels.lanes import allocate, fma, registers
+from cffmpi.kernels.lanes import fma, registers
+from cffmpi.kernels.workspace import allocate
 
 
 @numba.njit
 def _spin(work, rounds):
     """Twelve independent chains, which touch no memory."""
     r = registers(work)
-    a, b, c, d, e, f, g, h, i, j, k, m, x = (
-        r[0],
-        r[1],
-        r[2],
-        r[3],
-        r[4],
-        r[5],
-        r[6],
-        r[7],
-        r[8],
-        r[9],
-        r[10],
-        r[11],
-        r[12],
-    )
+    a, b, c, d, e, f = r[0], r[1], r[2], r[3], r[4], r[5]
+    g, h, i, j, k, m, x = r[6], r[7], r[8], r[9], r[10], r[11], r[12]
     for _ in range(rounds):
         a, b, c, d, e, f = fma(x, x, a), fma(x, x, b), fma(x, x, c), fma(x, x, d), fma(x, x, e), fma(x, x, f)
         g, h, i, j, k, m = fma(x, x, g), fma(x, x, h), fma(x, x, i), fma(x, x, j), fma(x, x, k), fma(x, x, m)

@@ -15,3 +15,4 @@ THREADS = 1024
 GRID_POINTS = 1_000_000
 EXPERIMENTS = 100_000
 SCAN_POINTS = 1000
+STUDY_REPLICAS = 10_000  # of each fit, which is held in memory whole

@@ -23,10 +23,8 @@ class TextTable(NamedTuple):
     def __str__(self) -> str:
         lines = [[cell(value) for value in row] for row in (self.header, *self.rows)]
         for column in range(len(self.header)):
-            width, align = (
-                max(len(line[column]) for line in lines),
-                str.rjust if self.is_numeric(column) else str.ljust,
-            )
+            width = max(len(line[column]) for line in lines)
+            align = str.rjust if self.is_numeric(column) else str.ljust
             for line in lines:
                 line[column] = align(line[column], width)
         return "\n".join("  ".join(line).rstrip() for line in lines)

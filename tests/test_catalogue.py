@@ -6,8 +6,8 @@ from helpers import EXAMPLES, import_gepard, printed_table, run
 
 import cffmpi
 from cffmpi.measurements import catalogue
-from cffmpi.measurements.dataset import read_dataset
 from cffmpi.measurements.entry import DataEntry
+from cffmpi.measurements.reading import read_dataset
 from cffmpi.measurements.table import harmonic_orders
 from cffmpi.problem.fit import read_fit
 

@@ -110,6 +110,11 @@ def test_local_fit_gives_propagated_errors():
     )
 
 
+def test_local_replicas_do_not_depend_on_threads_or_on_their_number():
+    few, many = (cffmpi.local("hermes", threads=t, settings={"training.replicas": n}) for t, n in ((1, 21), (3, 70)))
+    assert np.array_equal(few.twins, many.twins[:21])
+
+
 def test_local_fit_names_what_is_free_and_gives_it_no_error():
     card, table, _ = local_card(["XLU"], ["ImH", "ImHt"])
     found = cffmpi.local(card).columns()

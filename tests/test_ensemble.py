@@ -92,6 +92,12 @@ def test_format_version_1_still_opens():
         assert values[:, 0] == pytest.approx(expected["cffs"][name], rel=1e-4)
 
 
+def test_a_path_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    cffmpi.train("hermes", "~/fit.h5", replicas=3)
+    assert len(cffmpi.load("~/fit.h5").ids) == 3
+
+
 def test_other_files_are_refused_by_name(paper_file):
     Path("text.h5").write_text("hello")
     Path("cut.h5").write_bytes(paper_file.read_bytes()[:50_000])

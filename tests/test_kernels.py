@@ -9,10 +9,9 @@ import cffmpi
 from cffmpi.kernels import trainer
 from cffmpi.problem.compiled_rows import Sites
 from cffmpi.problem.fit import read_fit
-from cffmpi.problem.problem import NetworkCffs, Problem
-from cffmpi.problem.wiring import wire
+from cffmpi.problem.problem import Problem
+from cffmpi.problem.wiring import NetworkCffs, wire
 
-GO = np.zeros(1, bool)
 shapes = st.fixed_dictionaries(
     {
         "model.hidden": st.lists(st.integers(1, 19), max_size=3),
@@ -28,7 +27,7 @@ def first_evaluation(problem, replicas, monkeypatch):
     calls, kernel = [], trainer._train
     with monkeypatch.context() as patch:
         patch.setattr(trainer, "_train", lambda *arguments: calls.append(arguments) or kernel(*arguments))
-        history = trainer.train(problem.chain, trainer.Schedule(0, 0, False), replicas, 0, GO).history
+        history = trainer.train(problem.chain, trainer.Schedule(0, 0, False), replicas).history
     at, work = calls[0][4:6]
     return history[0, trainer.HISTORY.index("best_loss")], 2 * work[at.gradient : at.anchors, 0]
 
@@ -147,7 +146,7 @@ def test_gradient_over_several_tiles_of_nodes(monkeypatch):
 
 def test_without_early_stopping_the_best_of_the_last_tenth_is_kept():
     problem = Problem(read_fit("hermes", {"training.max_epochs": 50, "training.anchor": 0}))
-    trained = problem.train(problem.replicas(np.arange(20)), GO, curves=20)
+    trained = problem.train(problem.replicas(np.arange(20)), curves=20)
     assert np.array_equal(trained.history[:, 0], 44 + trained.curves[:, 44:, 0].argmin(axis=1))
 
 
@@ -198,7 +197,7 @@ def test_training_follows_plain_rprop_and_keeps_the_best_epoch():
         read_fit("paper2011", {"training.max_epochs": 40, "training.patience": 5, "model.hidden": [3]}), np.float64
     )
     ids = np.arange(11)  # more than there are lanes, so that the last enters a used one
-    trained, fit = problem.train(problem.replicas(ids), GO, curves=11), problem.fit
+    trained, fit = problem.train(problem.replicas(ids), curves=11), problem.fit
     targets, training = fit.pseudo_data(ids)[-1], fit.roles(ids)[-1] == trainer.TRAINING
 
     def chi2(parameters, chosen=training):
@@ -218,7 +217,7 @@ def test_training_follows_plain_rprop_and_keeps_the_best_epoch():
 @given(st.permutations(range(40)), st.integers(1, 40))
 def test_a_replica_does_not_depend_on_its_neighbours(paper, order, count):
     problem, ids = Problem(paper.fit), np.array(order[:count])
-    assert np.array_equal(problem.train(problem.replicas(ids), GO).parameters, paper.column("weights")[ids])
+    assert np.array_equal(problem.train(problem.replicas(ids)).parameters, paper.column("weights")[ids])
 
 
 def test_non_finite_replica_is_flagged_and_harms_no_other(paper, monkeypatch):

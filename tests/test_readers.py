@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cffmpi import InputError, limits, predict_columns
-from cffmpi.measurements.dataset import read_dataset
 from cffmpi.measurements.entry import DataEntry
 from cffmpi.measurements.export import write_csv
+from cffmpi.measurements.reading import read_dataset
 from cffmpi.physics.kinematics import t_range, xB_from_W
 from cffmpi.problem.fit import read_fit
 

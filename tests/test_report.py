@@ -39,6 +39,12 @@ def test_report_is_self_contained_and_its_figures_have_labels():
     assert all("GeV" in axes.get_xlabel() for axes in figure.axes)
 
 
+def test_ensembles_of_one_name_each_get_a_band():
+    figure = cffmpi.report.cff_figure([cffmpi.train("hermes", replicas=20, seed=seed) for seed in (1, 2)])
+    assert len(figure.axes[0].collections) == 2
+    assert [text.get_text() for text in figure.legends[0].texts][:2] == ["the ensemble (1)", "the ensemble (2)"]
+
+
 def test_report_of_a_single_replica():
     assert "1 of 1 replicas" in cffmpi.report.ensemble_page(cffmpi.train("hermes", replicas=1)).html()
 

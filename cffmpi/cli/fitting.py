@@ -122,11 +122,13 @@ def local(
     output: options.Csv = None,
     replicas: options.Replicas = None,
     seed: options.Seed = None,
+    threads: options.Threads = None,
     overwrite: options.Overwrite = False,
     settings: options.Settings = None,
 ) -> None:
     """Fit the card's CFFs in each kinematic bin separately."""
     check_outputs(overwrite, output)
-    columns = cffmpi.local(card, fixed, settings=options.card_settings(settings, replicas, seed)).columns()
+    changes = options.card_settings(settings, replicas, seed)
+    columns = cffmpi.local(card, fixed, threads=threads, settings=changes).columns()
     write_table(columns, output)
     log.info("The data determine %d of %d values.", columns["determined"].sum(), len(columns["determined"]))

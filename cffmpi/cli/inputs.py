@@ -26,7 +26,7 @@ def data(
     overwrite: options.Overwrite = False,
 ) -> None:
     """List the catalogue; or show, export or plot a table as cffmpi reads it."""
-    from cffmpi.measurements import catalogue, dataset
+    from cffmpi.measurements import catalogue, dataset, reading
     from cffmpi.measurements.entry import DataEntry
     from cffmpi.problem.fit import is_card, read_data
 
@@ -36,11 +36,10 @@ def data(
             raise InputError("Name the table to plot. `cffmpi data` lists them.")
         write_table(catalogue.overview(), output)
         return
-    found = (
-        read_data(table)[1].datasets
-        if is_card(table)
-        else [dataset.read_dataset(DataEntry(table=table, binning=binning))]
-    )
+    if is_card(table):
+        found = read_data(table)[1].datasets
+    else:
+        found = [reading.read_dataset(DataEntry(table=table, binning=binning))]
     if plot:
         from cffmpi.report import table_figure
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from cffmpi import limits
 from cffmpi.errors import InputError
 
 Card = Annotated[
@@ -32,8 +33,6 @@ def card_settings(given: list[str] | None, replicas: int | None = None, seed: in
 def numbers(text: str, option: str) -> list[float]:
     """`0.1,0.2`, or `0.1:0.5:9` for nine evenly spaced values."""
     import numpy as np
-
-    from cffmpi import limits
 
     found: list[float] = []
     try:

@@ -9,6 +9,7 @@ from io import BytesIO, StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cffmpi.errors import InputError
 from cffmpi.outputs import check_free, write_whole
 from cffmpi.tables import TextTable
 
@@ -39,8 +40,6 @@ def write_table(columns: Mapping[str, Any], path: Path | None, comments: Iterabl
 
 
 def write_figure(figure: Figure, path: Path) -> None:
-    from cffmpi.errors import InputError
-
     image, kind = BytesIO(), path.suffix[1:].lower()
     if kind not in ("pdf", "png", "svg"):
         raise InputError(f"Cannot tell the format of {path}. End its name in .pdf, .png or .svg.")

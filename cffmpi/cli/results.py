@@ -12,6 +12,7 @@ from cffmpi.outputs import as_json, followed
 
 File = Annotated[Path, Argument(metavar="FILE", help="An ensemble file.")]
 _FEW_POINTS = 60
+_UNFINISHED = "Unfinished: {done} of {requested} {unit} are saved. The same command resumes."
 
 
 def info(
@@ -25,11 +26,9 @@ def info(
     from cffmpi.training.checkpoint import progress
 
     run = progress(followed(file))
-    status = (
-        run and f"Unfinished: {run['done']} of {run['requested']} {run['unit']} are saved. The same command resumes."
-    )
+    status = [_UNFINISHED.format(**run)] if run else []
     if run and not file.exists():
-        print(as_json(run).rstrip() if json else status)
+        print(as_json(run).rstrip() if json else status[0])
         return
     ensemble = cffmpi.load(file)
     found = ensemble.info()
@@ -39,7 +38,7 @@ def info(
     tables = [info_tables.chi2_by_dataset(found), *[info_tables.shifts(found)] * bool(found["shifts"])]
     tables += [info_tables.replica_chi2(found), info_tables.gaussianity(found)]
     more = info_tables.at_data(ensemble) if points or found["points"] <= _FEW_POINTS else ["--points lists each point."]
-    show(*[status] * bool(run), "\n".join(verdict(ensemble)), *tables, *more)
+    show(*status, "\n".join(verdict(ensemble)), *tables, *more)
 
 
 def cffs(
@@ -53,7 +52,7 @@ def cffs(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Print the CFFs on a grid."""
-    from cffmpi.ensemble.sources import cff_band, cff_columns
+    from cffmpi.ensemble.bands import cff_band, cff_columns
 
     check_outputs(overwrite, output)
     opened = cffmpi.open_source(source)
@@ -69,7 +68,7 @@ def predict(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Predict a table's rows. The source `columns` takes the CFFs from the table itself."""
-    from cffmpi.ensemble.sources import gaussian_band, prediction_band, prediction_columns
+    from cffmpi.ensemble.bands import gaussian_band, prediction_band, prediction_columns
 
     check_outputs(overwrite, output)
     opened, rows = None if source == "columns" else cffmpi.open_source(source), cffmpi.read_table(table)

@@ -10,17 +10,19 @@ from cffmpi.cli import options
 from cffmpi.cli.output import check_outputs, log, show, write_page, write_table
 from cffmpi.errors import InputError
 from cffmpi.outputs import as_json
+from cffmpi.studies import EXPERIMENTS, FOLDS, REPLICAS
 
 Result = Annotated[Path | None, Option("--output", "-o", help="Write JSON here, and checkpoint beside it.")]
+Folder = Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where the results go.")]
 EachFit = Annotated[int, Option(help="Of each fit.")]
 
 
 def closure(
     card: options.Card,
     truth: Annotated[str, Option(metavar="SOURCE", help="A model, or an ensemble's mean CFFs.")],
-    experiments: Annotated[int, Option(help="How many pseudo-experiments.")] = 100,
+    experiments: Annotated[int, Option(help="How many pseudo-experiments.")] = EXPERIMENTS,
     level: Annotated[int, Option(help="0: the truth itself. 1: with noise. 2: with noise and replicas.")] = 2,
-    replicas: EachFit = 96,
+    replicas: EachFit = REPLICAS,
     error_scale: Annotated[float, Option(help="Multiply all the data's errors by this.")] = 1.0,
     output: Result = None,
     report: options.Html = None,
@@ -63,8 +65,8 @@ def scan_grid(vary: list[str]) -> dict[str, list[Any]]:
 def scan(
     card: options.Card,
     vary: Annotated[list[str], Option(metavar="SECTION.KEY=A,B,...", help="A key and its values. Repeat for a grid.")],
-    folds: Annotated[int, Option(help="Into how many parts the kinematic bins are split.")] = 5,
-    replicas: EachFit = 96,
+    folds: Annotated[int, Option(help="Into how many parts the kinematic bins are split.")] = FOLDS,
+    replicas: EachFit = REPLICAS,
     output: Result = None,
     json: options.Json = False,
     seed: options.Seed = None,
@@ -76,14 +78,8 @@ def scan(
     from cffmpi.studies.result_tables import scan_columns
 
     run: dict[str, Any] = {"output": output, "overwrite": overwrite, "threads": threads}
-    result = cffmpi.scan(
-        card,
-        scan_grid(vary),
-        folds=folds,
-        replicas=replicas,
-        settings=options.card_settings(settings, None, seed),
-        **run,
-    )
+    changes = options.card_settings(settings, None, seed)
+    result = cffmpi.scan(card, scan_grid(vary), folds=folds, replicas=replicas, settings=changes, **run)
     if result and json:
         print(as_json(result), end="")
     elif result:
@@ -109,7 +105,7 @@ def impact(
     from cffmpi.studies.result_tables import impact_table
 
     check_outputs(overwrite, output, report)
-    sizes, changes = (options.numbers(luminosity, "--luminosity"), options.card_settings(settings, replicas, seed))
+    sizes, changes = options.numbers(luminosity, "--luminosity"), options.card_settings(settings, replicas, seed)
     columns = cffmpi.impact(
         card, planned, sizes, truth=truth, normalization=normalization, threads=threads, settings=changes
     )
@@ -141,9 +137,7 @@ def compare(
 
 
 def reproduce(
-    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where the results go.")] = Path(
-        "reproduction"
-    ),
+    output: Folder = Path("reproduction"),
     replicas: Annotated[int, Option(min=20, max=100_000, help="Of each ensemble.")] = 1000,
     toys: Annotated[int, Option(min=10, max=10_000, help="How many random targets the toy study takes.")] = 300,
     overwrite: options.Overwrite = False,
@@ -159,7 +153,7 @@ def reproduce(
     check_outputs(overwrite, page, table, ensemble)
     found = recompute(replicas, toys)
     cffmpi.save(found.ensemble, ensemble, overwrite)
-    columns = dict(zip(Result._fields, zip(*found.results(), strict=True), strict=True))
+    columns = dict(zip(Result._fields, zip(*found.results, strict=True), strict=True))
     write_table(columns, table)
     write_table(columns, None)
     write_page(cffmpi.report.reproduction_page(found), page, output, overwrite)

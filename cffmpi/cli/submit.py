@@ -32,15 +32,8 @@ def _check(context: typer.Context, arguments: list[str], parts: int | None) -> N
     settings = options.card_settings(given["settings"], given["replicas"] if name == "train" else None, given["seed"])
     check_outputs(overwrite or (name == "train" and not parts), output)
     if name == "closure":
-        closure_job(
-            given["card"],
-            given["truth"],
-            given["experiments"],
-            given["level"],
-            given["replicas"],
-            given["error_scale"],
-            settings,
-        )
+        keys = "card", "truth", "experiments", "level", "replicas", "error_scale"
+        closure_job(**{key: given[key] for key in keys}, settings=settings)
     elif name == "scan":
         ScanJob(read_fit(given["card"], settings), scan_grid(given["vary"]), given["folds"], given["replicas"])
     else:
@@ -50,7 +43,7 @@ def _check(context: typer.Context, arguments: list[str], parts: int | None) -> N
             path = output.with_name(f"{output.name}.part{part}") if parts else output
             if not overwrite:
                 earlier_result(path, fit, ids, may_be_complete=bool(parts))
-                check_resumable(path, fit.identity())
+                check_resumable(path, fit.identity)
 
 
 def submit(
@@ -99,9 +92,8 @@ def submit(
     rest += [f"--{key}={value}" for key, value in values if value is not None]
     _check(context, [name, *rest, "-o", file], array)
 
-    site = slurm.Site(
-        time, partition, account, [*(f"module load {shlex.quote(m)}" for m in module or []), *(setup or [])], mpi
-    )
+    modules = [f"module load {shlex.quote(each)}" for each in module or []]
+    site = slurm.Site(time, partition, account, modules + (setup or []), mpi)
     if array:
         scripts = [site.script("array", [str(array), file, *rest], {"array": f"1-{array}", "cpus-per-task": cpus})]
         scripts.append(site.script("merge", [str(array), file, *replace], {}))

@@ -69,6 +69,11 @@ class Crew:
         # Between jobs the other ranks sleep, so rank 0 may use any of their cores that it can reach.
         self.idle_cores = min(launcher.usable_cores(), self.ranks * threads)
 
+    @classmethod
+    def alone(cls, threads: int | None = None) -> "Crew":
+        """The threads of this process, whether or not it is one of several ranks."""
+        return cls(None, launcher.thread_count(threads), [])
+
     def run(self, job: Job, todo: Iterable[range], collect: Callable[[Finished | None], None]) -> None:
         """Call `collect` with each finished batch, and with None in between."""
         threads = [self.threads]

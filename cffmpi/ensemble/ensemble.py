@@ -15,10 +15,11 @@ from cffmpi.ensemble.statistics import Summary, summarize_blocks
 from cffmpi.ensemble.storage import Piece, blocks, join
 from cffmpi.errors import CffmpiError
 from cffmpi.kernels.trainer import TRAINING
+from cffmpi.measurements.table import SIDES
 from cffmpi.models.source import Source
 from cffmpi.problem.compiled_rows import Sites, data_sites
 from cffmpi.problem.fit import Fit
-from cffmpi.problem.problem import NetworkCffs
+from cffmpi.problem.wiring import NetworkCffs
 
 if TYPE_CHECKING:
     from cffmpi.problem.data import Score
@@ -49,7 +50,7 @@ class Ensemble(Source):
     @cached_property
     def identity(self) -> dict[str, str]:
         """A file keeps its own, since a later release may have other defaults."""
-        return self.fit.identity()
+        return self.fit.identity
 
     @cached_property
     def flags(self) -> Ints:
@@ -66,7 +67,7 @@ class Ensemble(Source):
         return int(self.kept.sum())
 
     def cff_batches(self, sites: Sites, quantities: Sequence[str]) -> Iterator[Floats]:
-        cffs, replicas, kept = (NetworkCffs(self.fit.architecture, sites, quantities), self.work["replicas"], self.kept)
+        cffs, replicas, kept = NetworkCffs(self.fit.architecture, sites, quantities), self.work["replicas"], self.kept
         for rows in blocks(replicas["weights"], max(16, 2**17 // (len(sites.t) * len(quantities)))):
             parameters = replicas["weights"][rows]
             if "powers" in replicas:
@@ -80,9 +81,7 @@ class Ensemble(Source):
     @cached_property
     def data_range(self) -> dict[str, tuple[float, float]]:
         rows = self.fit.data.table.rows
-        values = {
-            name: np.concatenate([rows[name], rows[f"{name}_low"], rows[f"{name}_high"]]) for name in ("xB", "t", "Q2")
-        }
+        values = {name: np.concatenate([rows[name + side] for side in SIDES]) for name in ("xB", "t", "Q2")}
         values["t"] = np.concatenate([values["t"], self.data_sites.t])
         return {name: (float(np.nanmin(v)), float(np.nanmax(v))) for name, v in values.items() if np.isfinite(v).any()}
 

@@ -57,7 +57,7 @@ def _write_group(
 def _write_data(file: h5py.File, data: Data) -> None:
     sizes = [len(dataset.table) for dataset in data.datasets]
     columns = filled_columns(data.table.rows) | {"dataset": np.repeat(data.names, sizes), "error": data.errors}
-    binnings = [d.table.columns.get("binning", np.full(len(d.table), "")) for d in data.datasets]
+    binnings = [dataset.table.binnings for dataset in data.datasets]
     _write_group(file, "data", ["row"], columns | {"binning": np.concatenate(binnings)})
     described = []
     for i, d in enumerate(data.datasets):
@@ -73,7 +73,7 @@ def _write_data(file: h5py.File, data: Data) -> None:
 def _write_summary(file: h5py.File, ensemble: Ensemble) -> None:
     (observables, cffs), sites, score = ensemble.at_data, ensemble.data_sites, ensemble.score_of_mean
     _write_group(file, "summary/observables", ["row"], observables.as_dict() | {"pull": score.pulls[0]})
-    kinematics = {"xB": sites.xB, "t": sites.t, "Q2": sites.Q2, "target": np.where(sites.neutron, "n", "p")}
+    kinematics = {"xB": sites.xB, "t": sites.t, "Q2": sites.Q2, "target": sites.targets}
     _write_group(file, "summary/cffs", ["point", "cff"], kinematics | cffs.as_dict(), cff=ensemble.quantities)
     by_dataset = {"chi2_of_mean": score.by_dataset[0]}
     _write_group(file, "summary/datasets", ["dataset"], by_dataset, dataset=ensemble.fit.data.names)
@@ -107,8 +107,9 @@ def write(ensemble: Ensemble, path: Path, scratch: Path | None = None, threads: 
 
 def save(ensemble: Ensemble, path: str | PathLike[str], overwrite: bool = False) -> None:
     """Write an ensemble that was trained without an output."""
-    check_free(followed(path), overwrite)
-    write(ensemble, followed(path))
+    path = followed(path)
+    check_free(path, overwrite)
+    write(ensemble, path)
 
 
 def _array(dataset: h5py.Dataset) -> Array:
@@ -119,6 +120,19 @@ def _variables(group: h5py.Group) -> dict[str, h5py.Dataset]:
     return {name: dataset for name, dataset in group.items() if not dataset.is_scale}
 
 
+def _read_dataset(about: dict[str, Any], rows: Array, binnings: Array, correlations: h5py.Group) -> Dataset:
+    places = np.array([f"{about['name']}, row {k + 1}" for k in range(len(rows))], object)
+    arrays = {name: _array(dataset) for name, dataset in correlations.items()}
+    return Dataset(
+        table=Table(about["name"], rows, places, filled_columns(rows) | {"binning": binnings}),
+        citation=about["citation"],
+        normalizations=about["normalizations"],
+        systematics={str(name): arrays["systematics"][:, i] for i, name in enumerate(arrays.get("source", ()))},
+        covariance=arrays.get("covariance"),
+        empty_bins=about["empty_bins"],
+    )
+
+
 def _read_data(file: h5py.File) -> Data:
     columns = {name: _array(dataset) for name, dataset in _variables(file["data"]).items()}
     rows, datasets, start = blank_rows(len(columns["value"])), [], 0
@@ -126,24 +140,7 @@ def _read_data(file: h5py.File) -> Data:
         rows[name] = columns[name]
     for i, about in enumerate(json.loads(file.attrs["datasets"])):
         own, start = slice(start, start + about["rows"]), start + about["rows"]
-        places = np.array([f"{about['name']}, row {k + 1}" for k in range(about["rows"])], object)
-        table = Table(
-            about["name"], rows[own], places, filled_columns(rows[own]) | {"binning": columns["binning"][own]}
-        )
-        extra = {name: _array(dataset) for name, dataset in file.get(f"correlations/{i}", {}).items()}
-        systematics = (
-            dict(zip(extra["source"].tolist(), extra["systematics"].T, strict=True)) if "source" in extra else {}
-        )
-        datasets.append(
-            Dataset(
-                table,
-                about["citation"],
-                about["normalizations"],
-                systematics,
-                extra.get("covariance"),
-                about["empty_bins"],
-            )
-        )
+        datasets.append(_read_dataset(about, rows[own], columns["binning"][own], file.get(f"correlations/{i}", {})))
     return Data(datasets)
 
 
@@ -153,7 +150,7 @@ def _read_summary(group: h5py.Group) -> Summary:
 
 def load(path: str | PathLike[str]) -> Ensemble:
     """Open an ensemble file."""
-    path = Path(path)
+    path = Path(path).expanduser()
     with storage.reading(path) as (file, stamp):
         if str(file.attrs.get("format")) != _FORMAT:
             raise InputError(f"{path} is an HDF5 file, but no cffmpi ensemble.")

@@ -7,20 +7,14 @@ from cffmpi.tables import TextTable
 
 
 def chi2_by_dataset(info: dict[str, Any]) -> TextTable:
-    rows = [
-        (
-            d["name"],
-            d["points"],
-            d["chi2_of_mean"],
-            d["chi2_of_mean"] / d["points"],
-            d["mean_replica_chi2"] / d["points"],
-            d["citation"],
-        )
-        for d in info["datasets"]
-    ]
+    def row(name: str, points: int, chi2_of_mean: float, of_replicas: float | None, source: str) -> tuple[Any, ...]:
+        return name, points, chi2_of_mean, chi2_of_mean / points, of_replicas and of_replicas / points, source
+
+    keys = "name", "points", "chi2_of_mean", "mean_replica_chi2", "citation"
+    rows = [row(*(dataset[key] for key in keys)) for dataset in info["datasets"]]
     if info["shifts"]:
         rows.append(("penalty of the shifts", None, info["penalty"], None, None, ""))
-    rows.append(("all", info["points"], info["chi2_of_mean"], info["chi2_of_mean"] / info["points"], None, ""))
+    rows.append(row("all", info["points"], info["chi2_of_mean"], None, ""))
     return TextTable(("Data set", "Points", "χ² of mean", "χ²/N", "Replicas' χ²/N", "Source"), rows)
 
 
@@ -30,16 +24,8 @@ def shifts(info: dict[str, Any]) -> TextTable:
 
 def replica_chi2(info: dict[str, Any]) -> TextTable:
     *levels, share = info["replica_chi2"].values()
-    header = (
-        "χ² by replica",
-        "lowest",
-        "16%",
-        "median",
-        "84%",
-        "highest",
-        f"below {info['points']}",
-        "median best epoch",
-    )
+    below = f"below {info['points']}"
+    header = "χ² by replica", "lowest", "16%", "median", "84%", "highest", below, "median best epoch"
     return TextTable(header, [(f"{info['kept']} kept", *levels, f"{share:.0%}", round(info["median_best_epoch"]))])
 
 
@@ -68,14 +54,8 @@ def at_data(ensemble: Ensemble) -> tuple[TextTable, TextTable]:
         for j, name in enumerate(ensemble.quantities)
         for i in range(len(sites.t))
     ]
-    of_rows = [
-        (
-            f"{row['observable']} {row['harmonic']}",
-            *(row[k] for k in ("xB", "t", "Q2", "phi", "value")),
-            *(v[i] for v in by_row),
-        )
-        for i, row in enumerate(rows)
-    ]
+    columns = [rows[key] for key in ("xB", "t", "Q2", "phi", "value")] + by_row
+    of_rows = [(f"{row['observable']} {row['harmonic']}", *(v[i] for v in columns)) for i, row in enumerate(rows)]
     return (
         TextTable(("CFF", "xB", "t", "Q2", *keys.values()), of_cffs),
         TextTable(("Observable", "xB", "t", "Q2", "φ", "Data", *keys.values()), of_rows),

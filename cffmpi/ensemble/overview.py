@@ -92,11 +92,8 @@ def _quality(info: dict[str, Any]) -> str:
     text = f"The mean prediction {judgement}: χ² = {chi2:.1f} for {points} points, or {chi2 / points:.2f} a point."
     tense = [d for d in info["datasets"] if _excess(d["chi2_of_mean"], d["points"]) > 3]
     if tense and len(info["datasets"]) > 1:
-        text += (
-            " There is tension with "
-            + ", ".join(f"{d['name']} ({d['chi2_of_mean'] / d['points']:.2f})" for d in tense)
-            + "."
-        )
+        listed = ", ".join(f"{d['name']} ({d['chi2_of_mean'] / d['points']:.2f})" for d in tense)
+        text += f" There is tension with {listed}."
     return text
 
 

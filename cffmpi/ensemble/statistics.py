@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from cffmpi.arrays import Bools, Floats
 from cffmpi.errors import InputError
 
+Band = dict[str, Floats]  # with the keys of BAND
+BAND = ("mean", "std", "low68", "high68")
 _QUANTILES = {"low95": 0.02275, "low68": 0.158655, "median": 0.5, "high68": 0.841345, "high95": 0.97725}
 _FEWEST_FOR_TEST = 20
 _NUMBERS_IN_CACHE = 2**18
@@ -38,12 +40,14 @@ class Summary:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
+    def band(self) -> Band:
+        return {name: self[name] for name in BAND}
+
+    @property
     def gaussian(self) -> Bools:
         """Whether mean ± σ will do. Enough replicas fail any test, so a small departure passes too."""
-        near = (
-            (np.abs(self.skewness) < 0.5) & (np.abs(self.excess_kurtosis) < 1) & (np.abs(self.interval_ratio - 1) < 0.1)
-        )
-        return (self.normality_p > 0.01) | near
+        shaped = (np.abs(self.skewness) < 0.5) & (np.abs(self.excess_kurtosis) < 1)
+        return (self.normality_p > 0.01) | shaped & (np.abs(self.interval_ratio - 1) < 0.1)
 
 
 def _normality_p(skewness: Floats, kurtosis: Floats, count: int) -> Floats:

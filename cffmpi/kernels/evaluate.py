@@ -5,7 +5,8 @@ import numpy as np
 from cffmpi.arrays import Bools, Floats, Ints
 from cffmpi.kernels import forms, linear_map, network, residuals
 from cffmpi.kernels.jit import entry_point
-from cffmpi.kernels.lanes import advanced, allocate, load_lanes, registers, store_lanes
+from cffmpi.kernels.lanes import advanced, registers
+from cffmpi.kernels.workspace import allocate, load_lanes, store_lanes
 
 
 def _dense(values: Floats) -> Floats:

@@ -8,31 +8,17 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
-from numpy.typing import DTypeLike
 
-from cffmpi.arrays import Floats
 from cffmpi.kernels.jit import WIDE_VECTORS, inlined
 
 Lanes = Any  # in annotations: a register
 Pointer = Any  # in annotations: the address of registers, or of scalars
 
 VECTOR_BYTES = 64 if WIDE_VECTORS else 32
-
-
-def lane_count(dtype: DTypeLike) -> int:
-    return VECTOR_BYTES // np.dtype(dtype).itemsize
-
-
-def allocate(size: int, dtype: DTypeLike) -> Floats:
-    """Zeros [size, lane], aligned for `registers`."""
-    raw = np.zeros((size + 1) * VECTOR_BYTES, np.uint8)
-    skip = -raw.ctypes.data % VECTOR_BYTES
-    return raw[skip : skip + size * VECTOR_BYTES].view(dtype).reshape(size, lane_count(dtype))
 
 
 class LanesType(types.Type):
@@ -57,7 +43,7 @@ def _address(array: Any, element: Any) -> Any:
 
 @intrinsic
 def registers(_: Any, array: Any) -> Any:
-    """An array from `allocate`, to be indexed by register."""
+    """An array from `workspace.allocate`, to be indexed by register."""
     return _address(array, LanesType(array.dtype))
 
 
@@ -178,30 +164,3 @@ def select(_: Any, bits: Any, a: Any, b: Any) -> Any:
 def clear(values: Pointer, count: int) -> None:
     for i in range(count):
         values[i] = filled(values, 0.0)
-
-
-@inlined
-def load_lanes(lanes: Floats, start: int, source: Floats, first: int) -> None:
-    """Lane l of the registers from `start` on takes row `first + l` of `source`, while there are rows."""
-    for lane in range(min(lanes.shape[1], len(source) - first)):
-        load_lane(lanes, start, lane, source, first + lane)
-
-
-@inlined
-def load_lane(lanes: Floats, start: int, lane: int, source: Floats, row: int) -> None:
-    target, count = advanced(scalars(lanes), start * lanes.shape[1] + lane), source.shape[1]
-    for i in range(count):
-        target[i * lanes.shape[1]] = source[row, i]
-
-
-@inlined
-def store_lanes(lanes: Floats, start: int, target: Floats, first: int) -> None:
-    for lane in range(min(lanes.shape[1], len(target) - first)):
-        store_lane(lanes, start, lane, target, first + lane)
-
-
-@inlined
-def store_lane(lanes: Floats, start: int, lane: int, target: Floats, row: int) -> None:
-    source, count = advanced(scalars(lanes), start * lanes.shape[1] + lane), target.shape[1]
-    for i in range(count):
-        target[row, i] = source[i * lanes.shape[1]]

@@ -8,7 +8,8 @@ import numpy as np
 from cffmpi.arrays import Array, Bools, Floats, Ints
 from cffmpi.kernels import forms, linear_map, network, residuals, rprop
 from cffmpi.kernels.jit import entry_point, inlined
-from cffmpi.kernels.lanes import advanced, allocate, below, load_lane, registers, select, store_lane
+from cffmpi.kernels.lanes import advanced, below, registers, select
+from cffmpi.kernels.workspace import allocate, load_lane, store_lane
 
 IGNORED, TRAINING, VALIDATION = range(3)  # a row's role in a replica
 
@@ -69,8 +70,9 @@ class _Layout(NamedTuple):
     end: int
 
 
-def train(chain: Chain, schedule: Schedule, replicas: Replicas, curves: int, stop: Bools) -> Trained:
+def train(chain: Chain, schedule: Schedule, replicas: Replicas, stop: Bools | None = None, curves: int = 0) -> Trained:
     """Train the replicas, in the precision of `chain`. Another thread may set `stop[0]` to give up."""
+    stop = np.zeros(1, bool) if stop is None else stop
     dtype, count, rows = chain.plan.memory.dtype, *replicas.targets.shape
     sizes = [len(chain.plan.memory), *[chain.plan.parameters] * 6, *[chain.plan.outputs * chain.mapped] * 2]
     sizes += [chain.reverse.end, rows, residuals.scratch_size(chain.shared), 8]

@@ -29,13 +29,13 @@ def points_of(rows: Array, xB: Floats, Q2: Floats, t: Floats, phi: Floats) -> Po
 
 def _require(table: Table, needed: Bools, name: str, alternative: str = "") -> None:
     missing = needed & (table.rows[name] == "" if name in WORDS else np.isnan(table.rows[name]))
+    either = f"`{name}` or `{alternative}`" if alternative else f"`{name}`"
     if missing.any() and name not in table.columns and alternative not in table.columns:
-        either = f"`{name}`" + (f" or `{alternative}`" if alternative else "")
         raise InputError(
             f"{table.name} has no column {either}. Add it, or in the card's [[data]] name the column with "
             f"`columns.{name}` or give one value with `constants.{name}`."
         )
-    table.refuse(missing, f"`{name}`" + (f" or `{alternative}`" if alternative else "") + " is empty.")
+    table.refuse(missing, f"{either} is empty.")
 
 
 def _check_complete(table: Table) -> None:

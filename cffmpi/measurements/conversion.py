@@ -94,9 +94,8 @@ def _columns(sheet: Sheet, entry: DataEntry) -> dict[str, Array]:
         }
     for name, value in entry.constants.items():
         place = np.array([f"{entry.table}: `constants.{name}`"])
-        columns[name] = _read(Sheet(entry.table, [name], [np.array([value])], place), [0], name).repeat(
-            len(sheet.places)
-        )
+        one_cell = Sheet(entry.table, [name], [np.array([value])], place)
+        columns[name] = _read(one_cell, [0], name).repeat(len(sheet.places))
     return columns
 
 

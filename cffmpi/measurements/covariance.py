@@ -15,8 +15,7 @@ def read_covariance(path: Path, factors: Floats, kept: Bools) -> Floats:
     """`factors` convert each of the table's rows to our units, and `kept` are those that pass the cuts."""
     if len(kept) > limits.COVARIANCE_ROWS:
         raise InputError(f"{path}: a covariance matrix is limited to {limits.COVARIANCE_ROWS} rows.")
-    lines = read_lines(path)
-    sheet = read_delimited(lines, str(path), ())
+    sheet = read_delimited(read_lines(path), str(path), ())
     matrix = np.array([sheet.numbers(i) for i in range(len(sheet.names))])
     if matrix.shape != (len(kept), len(kept)) or np.isnan(matrix).any():
         raise InputError(f"{path} must hold {len(kept)} × {len(kept)} numbers, one row for each row of its table.")

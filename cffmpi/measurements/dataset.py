@@ -1,40 +1,18 @@
-"""Read the tables that a card or a command names, with their cuts and their correlated errors."""
+"""A table to be fitted, with its correlated errors."""
 
-from __future__ import annotations
-
-import logging
+import hashlib
 from dataclasses import dataclass, field, replace
-from itertools import combinations
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from functools import cached_property
 
 import numpy as np
 
-from cffmpi import limits
-from cffmpi.arrays import Array, Bools, Floats
-from cffmpi.errors import InputError, suggestion
-from cffmpi.measurements import catalogue, checks
-from cffmpi.measurements.conversion import KNOWN_COLUMNS, convert, find_column, value_factors
-from cffmpi.measurements.covariance import read_covariance
-from cffmpi.measurements.delimited import read_delimited
-from cffmpi.measurements.entry import Cuts, DataEntry
-from cffmpi.measurements.gepard_format import is_gepard, read_gepard
-from cffmpi.measurements.hepdata_format import is_hepdata, read_hepdata
-from cffmpi.measurements.sheet import Sheet, read_lines
-from cffmpi.measurements.table import Table, filled_columns
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    TableLike: TypeAlias = Table | pd.DataFrame | str | PathLike[str]
-
-log = logging.getLogger(__name__)
+from cffmpi.arrays import Array, Floats
+from cffmpi.measurements.table import NUMBERS, WORDS, Table, filled_columns
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A table to be fitted. Errors of one name are fully correlated, across data sets too."""
+    """Errors of one name are fully correlated, across data sets too."""
 
     table: Table
     citation: str = ""
@@ -45,9 +23,8 @@ class Dataset:
 
     def remarks(self) -> list[str]:
         """What an export cannot hold in its columns."""
-        found = [self.citation] * bool(self.citation) + [f"{self.empty_bins} empty bins were dropped"] * bool(
-            self.empty_bins
-        )
+        found = [self.citation] if self.citation else []
+        found += [f"{self.empty_bins} empty bins were dropped"] if self.empty_bins else []
         found += [f"to fit it, the card needs normalization = {size:g}" for size in self.normalizations.values()]
         return [f"{self.table.name}: {remark}" for remark in found]
 
@@ -58,146 +35,31 @@ class Dataset:
             return np.sqrt(np.diag(self.covariance))
         return np.hypot(self.table.rows["stat"], np.nan_to_num(self.table.rows["syst"]))
 
+    def with_values(self, values: Floats, error_scale: float) -> "Dataset":
+        rows = self.table.rows.copy()
+        rows["value"] = values
+        rows["stat"] *= error_scale
+        rows["syst"] *= error_scale
+        return replace(
+            self,
+            table=replace(self.table, rows=rows),
+            normalizations={name: size * error_scale for name, size in self.normalizations.items()},
+            systematics={name: shifts * error_scale for name, shifts in self.systematics.items()},
+            covariance=None if self.covariance is None else self.covariance * error_scale**2,
+        )
 
-def _read_sheet(entry: DataEntry, folder: Path) -> Sheet:
-    if entry.table in catalogue.listings():
-        return catalogue.read_listing(catalogue.listings()[entry.table])
-    path = folder / Path(entry.table).expanduser()
-    if not path.exists():
-        hint = "" if path.suffix else f" {suggestion(entry.table, catalogue.listings()).partition('Choose')[0]}"
-        raise InputError(f"{path} is neither a file nor a name that `cffmpi data` lists.{hint}".rstrip())
-    lines = read_lines(path)
-    if is_gepard(lines):
-        return read_gepard(lines, str(path))
-    if is_hepdata(lines):
-        return read_hepdata(lines, str(path))
-    mapped = [side for given in entry.columns.values() for side in (given if isinstance(given, list) else [given])]
-    return read_delimited(lines, str(path), [*KNOWN_COLUMNS, *(name for name in mapped if isinstance(name, str))])
-
-
-def _with_file_settings(entry: DataEntry, sheet: Sheet) -> DataEntry:
-    """What the card says wins over what the file says of itself."""
-    card = entry.model_dump(exclude_unset=True)
-    units = sheet.settings.get("units", {}) | card.get("units", {})
-    return DataEntry.model_validate(sheet.settings | card | {"units": units})
-
-
-def _chosen_rows(table: Table, entry: DataEntry) -> Bools:
-    chosen = entry.cuts.passed(table.rows)
-    listing = catalogue.listings().get(entry.table)
-    binning = entry.binning or (listing and listing.default_binning)
-    if binning and binning != "all":
-        present = table.columns.get("binning", np.array([]))
-        if binning not in present.tolist():
-            hint = suggestion(binning, [*present.tolist(), "all"]) if len(present) else "It has only one."
-            raise InputError(f"{table.name} has no binning '{binning}'. {hint}")
-        chosen &= present == binning
-    if entry.harmonics is not None:
-        for absent in set(entry.harmonics) - set(table.rows["harmonic"].tolist()):
-            raise InputError(f"{table.name} has no rows of the harmonic '{absent}', which `harmonics` asks for.")
-        chosen &= np.isin(table.rows["harmonic"], entry.harmonics)
-    return chosen
-
-
-def _is_empty_bin(table: Table) -> Bools:
-    return (table.rows["value"] == 0) & (table.rows["stat"] == 0)
-
-
-def read_dataset(entry: DataEntry, folder: Path = Path(), cuts: Cuts | None = None) -> Dataset:
-    sheet = _read_sheet(entry, folder)
-    entry = _with_file_settings(entry, sheet)
-    whole = convert(sheet, entry, measured=True)
-    chosen = _chosen_rows(whole, entry) & (cuts or Cuts()).passed(whole.rows)
-    empty = chosen & (whole.rows["stat"] == 0 if entry.drop_zero_errors else _is_empty_bin(whole))
-    kept = chosen & ~empty
-    table = whole.take(kept)
-    checks.check_kinematics(table)
-    checks.check_values(table)
-    if entry.covariance is None:
-        checks.check_errors(table)
-    if empty.any():
-        log.info("%s: dropped %d empty bins.", whole.name, empty.sum())
-
-    listing = catalogue.listings().get(entry.table)
-    name = entry.name or (listing.name if listing else Path(entry.table).stem)
-    factors = value_factors(whole.rows, entry)
-    named = entry.systematics if isinstance(entry.systematics, dict) else {f"{name}: {c}": c for c in entry.systematics}
-    sizes = (
-        entry.normalization
-        if isinstance(entry.normalization, dict)
-        else {f"{name}: normalization": entry.normalization}
-    )
-    return Dataset(
-        replace(table, name=name),
-        listing.citation if listing else "",
-        {source: size for source, size in sizes.items() if size},
-        {
-            source: np.nan_to_num(sheet.numbers(find_column(sheet, column, "systematics")) * factors)[kept]
-            for source, column in named.items()
-        },
-        read_covariance(folder / entry.covariance, factors, kept) if entry.covariance else None,
-        int(empty.sum()),
-    )
-
-
-def _refuse_overlap(entries: list[DataEntry], datasets: list[Dataset]) -> None:
-    cure = "Use one of them, or set `allow_overlap = true` at the top of the card and accept too small errors."
-    claims = []
-    for entry, dataset in zip(entries, datasets, strict=True):
-        binnings = sorted(set(dataset.table.columns.get("binning", np.array([])).tolist()))
-        if len(binnings) > 1:
-            raise InputError(
-                f"{entry.table} holds the same events in the binnings {', '.join(binnings)}: "
-                f"`binning` chooses among them. {cure}"
-            )
-        listing = catalogue.listings().get(entry.table)
-        rows = dataset.table.rows
-        # Two selections from one table are compared row by row, and two tables by their events.
-        events = set(listing.events if listing else ())
-        values = set(zip(*(rows[key].round(9).tolist() for key in ("xB", "Q2", "value")), strict=True))
-        claims.append((entry.table, binnings, events, {row for row in values if row[2]}))
-    for (a, a_binning, a_events, a_rows), (b, b_binning, b_events, b_rows) in combinations(claims, 2):
-        repeated = 2 * len(a_rows & b_rows) > min(len(a_rows), len(b_rows))
-        if repeated or (a_binning != b_binning if a == b else a_events & b_events):
-            raise InputError(f"{a} and {b} count the same events twice. {cure}")
-
-
-def read_datasets(entries: list[DataEntry], folder: Path, cuts: Cuts, allow_overlap: bool) -> list[Dataset]:
-    datasets = [read_dataset(entry, folder, cuts) for entry in entries]
-    if not allow_overlap:
-        _refuse_overlap(entries, datasets)
-    for dataset in datasets:
-        if not len(dataset.table):
-            log.info("%s: no row passes the cuts.", dataset.table.name)
-    datasets = [dataset for dataset in datasets if len(dataset.table)]
-    names = [dataset.table.name for dataset in datasets]
-    for name in {name for name in names if names.count(name) > 1}:
-        raise InputError(f"Two data sets are called '{name}'. Give each [[data]] its own `name`.")
-    if not datasets:
-        raise InputError("No row of data is left after the card's cuts and the empty bins.")
-    if sum(len(dataset.table) for dataset in datasets) > limits.ROWS:
-        raise InputError(f"The card's tables have more than the limit of {limits.ROWS} rows.")
-    return datasets
-
-
-def read_rows(source: TableLike) -> Table:
-    """Rows to be predicted, from a file, a name in the catalogue or a DataFrame. They need no values."""
-    if isinstance(source, Table):
-        return source
-    if isinstance(source, str | PathLike):
-        entry = DataEntry(table=str(source))
-        sheet = _read_sheet(entry, Path())
-    else:
-        entry = DataEntry(table="the DataFrame")
-        cells = [column.to_numpy() for _, column in source.items()]
-        places = np.array([f"row {label} of the DataFrame" for label in source.index.tolist()], object)
-        sheet = Sheet(entry.table, [str(name) for name in source.columns], cells, places)
-    entry = _with_file_settings(entry, sheet)
-    table = convert(sheet, entry, measured=False)
-    if entry.table in catalogue.listings():
-        table = table.take(_chosen_rows(table, entry) & ~_is_empty_bin(table))
-    checks.check_kinematics(table)
-    return table
+    @cached_property
+    def fingerprint(self) -> str:
+        """Blind to where it was read from, and to a CPU's last bits."""
+        rows, systematics = self.table.rows, sorted(self.systematics)
+        numbers = [rows[name] for name in NUMBERS] + [self.systematics[name] for name in systematics]
+        numbers += [] if self.covariance is None else [self.covariance]
+        digest = hashlib.sha256(repr((sorted(self.normalizations.items()), systematics)).encode())
+        for values in numbers:
+            digest.update((np.nan_to_num(values, nan=-1e30) + 0.0).astype("<f4").tobytes())
+        for name in WORDS:
+            digest.update("\n".join(rows[name].tolist()).encode())
+        return f"{len(rows)} rows, digest {digest.hexdigest()[:12]}"
 
 
 def exported(datasets: list[Dataset]) -> dict[str, Array]:

@@ -9,8 +9,7 @@ from cffmpi.errors import InputError
 from cffmpi.measurements.delimited import first_numbers, records
 from cffmpi.measurements.sheet import Sheet, is_number, number, sheet_of_records
 
-_VARIABLES = {"q2": "Q2", "w": "W", "x": "xB", "xb": "xB", "xbj": "xB", "phi": "phi", "t": "t"}
-_VARIABLES |= {"abst": "t", "-t": "t"}
+_VARIABLES = {"q2": "Q2", "w": "W", "x": "xB", "xb": "xB", "xbj": "xB", "phi": "phi", "t": "t", "abst": "t", "-t": "t"}
 _OBSERVABLES = {"dsig/dt": "dsigma_dt", "dsigma/dt": "dsigma_dt", "sig": "sigma", "sigma": "sigma"}
 _ERROR = re.compile(r"(.*) [-+−]")
 _QUALIFIER = re.compile(r"#:([^,;\t]+)[,;\t]+(.*?)[,;\s]*$")

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 BINNED = ("xB", "Q2", "t", "phi")
-EDGES = tuple(f"{name}_{side}" for name in BINNED for side in ("low", "high"))
+SIDES = ("", "_low", "_high")  # a binned variable's columns: its centre and its edges
+EDGES = tuple(name + side for name in BINNED for side in SIDES[1:])
 WORDS = {"observable": 16, "target": 1, "harmonic": 5, "spin_harmonic": 3, "spin_axis": 6}
 NUMBERS = (
     *("beam_energy", "target_energy", "beam_charge", "beam_polarization", *BINNED, "t_limit"),
@@ -49,6 +50,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def binnings(self) -> Array:
+        """In which binning of the events each row is, or empty strings."""
+        return self.columns.get("binning", np.full(len(self), ""))
 
     def take(self, which: Array | slice) -> Table:
         columns = {name: values[which] for name, values in self.columns.items()}

@@ -17,7 +17,6 @@ from cffmpi.models.model import Model
 from cffmpi.physics.form_factors import FormFactors
 from cffmpi.problem.data import Data, Score
 from cffmpi.problem.draws import Stream
-from cffmpi.problem.problem import compile_data
 
 
 class LeastSquares:
@@ -29,7 +28,7 @@ class LeastSquares:
         model.with_parameters(dict.fromkeys(free, 0.0)).check_table(data.table)
         self.model, self.data, self.free, self.form_factors = model, data, list(free), form_factors
         self.limits = np.array([model.limits.get(name, (-np.inf, np.inf)) for name in free], float)
-        self._rows = compile_data(data, model.parts, form_factors)
+        self._rows = data.compiled(model.parts, form_factors)
         self._cffs = model.evaluator(self._rows.sites, self._rows.quantities)
 
     def named(self, values: Floats) -> dict[str, float]:
@@ -119,9 +118,8 @@ class ModelFit:
         `lambda model: model.predict(table)`: (Δf)² = T² ∇fᵀ (½ ∂²χ²)⁻¹ ∇f.
         """
         step = 1e-3
-        values = functional(
-            self._at(np.vstack([self.best, self.best + step * self.axes.T, self.best - step * self.axes.T]))
-        )
+        points = self.best + step * np.vstack([np.zeros_like(self.best), self.axes.T, -self.axes.T])
+        values = functional(self._at(points))
         above, below = np.split(values[1:], 2)
         return values[0], tolerance * np.linalg.norm(above - below, axis=0) / (2 * step)
 

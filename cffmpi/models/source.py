@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from cffmpi import limits
 from cffmpi.arrays import Array, Bools, Floats
 from cffmpi.errors import InputError, suggestion
-from cffmpi.measurements.table import BINNED, Table
+from cffmpi.measurements.table import BINNED, SIDES, Table
 from cffmpi.physics.cffs import CROSSOVER, PARTS, QUANTITIES, split_flavour
 from cffmpi.physics.form_factors import FormFactors
 from cffmpi.problem.compiled_rows import Sites, compile_rows
@@ -20,7 +20,7 @@ from cffmpi.problem.fit import read_table
 from cffmpi.problem.terms import Expansion
 
 if TYPE_CHECKING:
-    from cffmpi.measurements.dataset import TableLike
+    from cffmpi.measurements.reading import TableLike
 
 _NUMBERS_AT_ONCE = 2**23  # bounds the memory of a summary, however many samples there are
 _TARGETS = {"p": "proton", "n": "neutron"}
@@ -40,6 +40,11 @@ class Cffs(dict[str, Floats]):
 
 def _chunks(count: int, size: int) -> Iterator[slice]:
     return (slice(first, min(first + size, count)) for first in range(0, count, max(size, 1)))
+
+
+def _side_by_side(blocks: Iterable[Floats]) -> Floats:
+    first, *others = blocks
+    return np.hstack([first, *others]) if others else first
 
 
 def _rows_at_once(table: Table, most: int) -> int:
@@ -70,7 +75,7 @@ class Source(ABC):
 
     def extrapolated_rows(self, rows: Array) -> Bools:
         """For a bin, whether any of it is."""
-        corners = ([rows[name + side] for name in ("xB", "t", "Q2")] for side in ("", "_low", "_high"))
+        corners = ([rows[name + side] for name in ("xB", "t", "Q2")] for side in SIDES)
         return np.any([self.extrapolated(*corner) for corner in corners], axis=0)
 
     def extrapolated(self, xB: Floats, t: Floats, Q2: Floats) -> Bools:
@@ -106,9 +111,9 @@ class Source(ABC):
             f"{_TARGETS[target]}. A fit with `model.flavours = true` serves both."
         )
 
-    def _gathered(self, batches: Iterator[Floats], convert: Callable[[Floats], Floats]) -> Floats:
+    def _gathered(self, batches: Iterable[Floats]) -> Floats:
         result, done = np.zeros((self.samples, 0)), 0
-        for values in map(convert, batches):
+        for values in batches:
             if len(values) == self.samples:
                 return values
             if not done:
@@ -126,8 +131,13 @@ class Source(ABC):
         factors = np.array([1 / np.pi if CROSSOVER in name else 1 for name in names])
         size = min(self.sites_at_once, _NUMBERS_AT_ONCE // (self.samples * len(names)))
         for chunk in _chunks(len(sites.t), max(size, 1)):
-            factor = np.tile(factors, chunk.stop - chunk.start)
-            yield self._gathered(self.cff_batches(sites.take(chunk), quantities), factor.__mul__)
+            values = self._gathered(self.cff_batches(sites.take(chunk), quantities))
+            yield values if quantities == list(names) else values * np.tile(factors, chunk.stop - chunk.start)
+            del values
+
+    def cff_values(self, sites: Sites, names: Sequence[str]) -> Floats:
+        """[sample, site × name]."""
+        return _side_by_side(self.cff_blocks(sites, names))
 
     def check_table(self, table: Table) -> None:
         rows = table.rows
@@ -144,21 +154,24 @@ class Source(ABC):
         for chunk in _chunks(len(table), size):
             unit = None if errors is None else errors[chunk]
             rows = compile_rows(Expansion(table.take(chunk), self.parts, self.form_factors, unit))
-            values = self._gathered(self.cff_batches(rows.sites, rows.quantities), rows.values)
+            values = self._gathered(map(rows.values, self.cff_batches(rows.sites, rows.quantities)))
             if unit is not None:
                 values *= unit
             yield values
             del values
 
+    def predictions(self, table: Table, errors: Floats | None = None) -> Floats:
+        """[sample, row]."""
+        return _side_by_side(self.prediction_blocks(table, errors))
+
     def cffs(self, xB: ArrayLike, t: ArrayLike, Q2: ArrayLike | None = None, target: str | None = None) -> Cffs:
         """For each CFF part an array [sample, point]. The arguments broadcast, and are flattened."""
-        values = np.hstack(list(self.cff_blocks(self.sites(xB, t, Q2, target), self.quantities)))
+        values = self.cff_values(self.sites(xB, t, Q2, target), self.quantities)
         return Cffs({name: values[:, i :: len(self.quantities)] for i, name in enumerate(self.quantities)})
 
     def predict(self, table: TableLike) -> Floats:
         """[sample, row], for a file, a name in the catalogue or a DataFrame."""
-        blocks = list(self.prediction_blocks(read_table(table)))
-        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+        return self.predictions(read_table(table))
 
 
 class MeanOf(Source):
@@ -167,11 +180,8 @@ class MeanOf(Source):
     def __init__(self, source: Source) -> None:
         self.source, self.samples = source, 1
         self.name, self.quantities, self.targets = source.name, source.quantities, source.targets
-        self.form_factors, self.needs_Q2, self.sites_at_once = (
-            source.form_factors,
-            source.needs_Q2,
-            source.sites_at_once,
-        )
+        self.form_factors, self.needs_Q2 = source.form_factors, source.needs_Q2
+        self.sites_at_once = source.sites_at_once
 
     def cff_batches(self, sites: Sites, quantities: Sequence[str]) -> Iterator[Floats]:
         totals = [batch.sum(axis=0) for batch in self.source.cff_batches(sites, quantities)]

@@ -157,10 +157,8 @@ def design(model: Model, rows: Array) -> Architecture:
     for name in centres if standard else ():
         values = rows[name] if name == "t" else np.log(rows[name])
         values = values[np.isfinite(values)] if np.isfinite(values).any() else np.array([-0.3])
-        centres[name], widths[name] = (
-            _rounded(values.mean()),
-            _rounded(max(values.std(), recipe.SMALLEST_WIDTH[name])),
-        )
+        centres[name] = _rounded(values.mean())
+        widths[name] = _rounded(max(values.std(), recipe.SMALLEST_WIDTH[name]))
     x0, t0 = (_rounded(np.exp(centres["xB"])), centres["t"]) if standard else (0.5, 0.0)
 
     def layout(flavour: str, inputs: list[str], hidden: list[int], outputs: list[str]) -> NetworkLayout:

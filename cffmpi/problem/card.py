@@ -88,10 +88,8 @@ class Card(Section):
 
     def as_toml(self) -> str:
         """With the defaults of [model] and [training] written out."""
-        content = self.model_dump(exclude_defaults=True) | self.model_dump(
-            include={"model", "training"}, exclude_none=True
-        )
-        return tomli_w.dumps(content)
+        in_full = self.model_dump(include={"model", "training"}, exclude_none=True)
+        return tomli_w.dumps(self.model_dump(exclude_defaults=True) | in_full)
 
     def changed(self, settings: Mapping[str, Any]) -> "Card":
         return _validated(self.model_dump(exclude_unset=True), settings, "the card")
@@ -121,9 +119,8 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
 
 
 def run_settings(replicas: int | None, seed: int | None) -> dict[str, int]:
-    return {
-        key: value for key, value in (("training.replicas", replicas), ("training.seed", seed)) if value is not None
-    }
+    given = {"training.replicas": replicas, "training.seed": seed}
+    return {key: value for key, value in given.items() if value is not None}
 
 
 def _assign(content: dict[str, Any], key: str, value: Any) -> None:

@@ -23,6 +23,10 @@ class Sites(NamedTuple):
     Q2: Floats
     neutron: Bools
 
+    @property
+    def targets(self) -> Array:
+        return np.where(self.neutron, "n", "p")
+
     def take(self, which: Array | slice) -> "Sites":
         return Sites(*(field[which] for field in self))
 
@@ -81,8 +85,8 @@ def _flattened(expansion: Expansion, quantities: Sequence[str]) -> Iterator[_Fla
         if len(quantities) > n:
             polynomial = np.insert(polynomial, [1 + n] * (len(quantities) - n), 0, axis=1)
         square_size = np.abs(terms.unweighted[:, 1 + n :]).max(axis=1, initial=1e-300)
-        place = (field.repeat(width) for field in terms[:4])
-        yield _Flat(*place, np.tile([False, True][:width], count), polynomial, square_size.repeat(width))  # type: ignore[call-arg]
+        row, xB, Q2, t = (field.repeat(width) for field in terms[:4])
+        yield _Flat(row, xB, Q2, t, np.tile([False, True][:width], count), polynomial, square_size.repeat(width))
     direct = np.flatnonzero(np.isin(rows["observable"], quantities))
     polynomial = np.zeros((len(direct), 1 + len(quantities) + n * (n + 1) // 2))
     polynomial[:, 1 : 1 + len(quantities)] = rows["observable"][direct, None] == np.array(quantities, str)
@@ -112,12 +116,8 @@ def compile_rows(expansion: Expansion) -> CompiledRows:
     # Rows that bring their own CFFs share no site.
     first, site = distinct(flat.xB, flat.Q2, flat.t, neutron, flat.row * (expansion.cffs is not None))
     order = np.argsort(site, kind="stable")
-    site, row, is_denominator, size = (
-        site[order],
-        flat.row[order],
-        flat.is_denominator[order],
-        flat.square_size[order],
-    )
+    site, row, size = site[order], flat.row[order], flat.square_size[order]
+    is_denominator = flat.is_denominator[order]
     count, cffs = len(quantities), len(first) * len(quantities)
     constant, linear = flat.polynomial[order, 0], flat.polynomial[order, 1 : 1 + count]
 

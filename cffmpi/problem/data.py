@@ -1,7 +1,7 @@
 """All the data of a fit as one vector, with its covariance: pseudo-data and χ²."""
 
-import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,8 +14,11 @@ from cffmpi.errors import InputError
 from cffmpi.kernels import evaluate
 from cffmpi.kernels.residuals import GROUP, Correlations
 from cffmpi.measurements.dataset import Dataset
-from cffmpi.measurements.table import NUMBERS, WORDS, Table
+from cffmpi.measurements.table import Table
+from cffmpi.physics.form_factors import FormFactors
 from cffmpi.problem import draws
+from cffmpi.problem.compiled_rows import CompiledRows, compile_rows
+from cffmpi.problem.terms import Expansion
 
 
 class Score(NamedTuple):
@@ -88,6 +91,10 @@ class Data:
             if name in dataset.normalizations or name in dataset.systematics
         ]
 
+    def compiled(self, parts: Sequence[str], form_factors: FormFactors) -> CompiledRows:
+        """In units of the errors, with as many nodes as those call for."""
+        return compile_rows(Expansion(self.table, parts, form_factors, errors=self.errors))
+
     def correlations(self, constant: Floats) -> Correlations:
         """For predictions in units of the errors, from which `constant` has been taken off."""
         groups, relative, absolute, whitening = [], [], [np.zeros(0)], [np.zeros(0)]
@@ -137,35 +144,8 @@ class Data:
 
     def with_values(self, values: Floats, error_scale: float = 1.0) -> "Data":
         """The same measurements with other results, and with all errors scaled."""
-        changed = []
-        for dataset, own in zip(self.datasets, self.slices, strict=True):
-            rows = dataset.table.rows.copy()
-            rows["value"], rows["stat"], rows["syst"] = (
-                values[own],
-                rows["stat"] * error_scale,
-                rows["syst"] * error_scale,
-            )
-            changed.append(
-                replace(
-                    dataset,
-                    table=replace(dataset.table, rows=rows),
-                    normalizations={name: size * error_scale for name, size in dataset.normalizations.items()},
-                    systematics={name: shifts * error_scale for name, shifts in dataset.systematics.items()},
-                    covariance=None if dataset.covariance is None else dataset.covariance * error_scale**2,
-                )
-            )
-        return Data(changed)
+        pairs = zip(self.datasets, self.slices, strict=True)
+        return Data([dataset.with_values(values[own], error_scale) for dataset, own in pairs])
 
     def fingerprints(self) -> dict[str, str]:
-        """A digest of each data set, blind to where it was read from and to a CPU's last bits."""
-        found = {}
-        for d in self.datasets:
-            numbers = [d.table.rows[name] for name in NUMBERS] + [d.systematics[name] for name in sorted(d.systematics)]
-            numbers += [] if d.covariance is None else [d.covariance]
-            digest = hashlib.sha256(repr((sorted(d.normalizations.items()), sorted(d.systematics))).encode())
-            for values in numbers:
-                digest.update((np.nan_to_num(values, nan=-1e30) + 0.0).astype("<f4").tobytes())
-            for name in WORDS:
-                digest.update("\n".join(d.table.rows[name].tolist()).encode())
-            found[d.table.name] = f"{len(d.table)} rows, digest {digest.hexdigest()[:12]}"
-        return found
+        return {dataset.table.name: dataset.fingerprint for dataset in self.datasets}

@@ -15,7 +15,8 @@ from cffmpi import limits
 from cffmpi.arrays import Floats, Ints
 from cffmpi.errors import InputError
 from cffmpi.kernels.trainer import TRAINING, VALIDATION
-from cffmpi.measurements.dataset import exported, read_datasets, read_rows
+from cffmpi.measurements.dataset import exported
+from cffmpi.measurements.reading import read_datasets, read_rows
 from cffmpi.measurements.table import Table
 from cffmpi.physics.cffs import QUANTITIES
 from cffmpi.problem import draws
@@ -26,7 +27,7 @@ from cffmpi.problem.draws import Stream
 from cffmpi.problem.presets import PRESETS
 
 if TYPE_CHECKING:
-    from cffmpi.measurements.dataset import TableLike
+    from cffmpi.measurements.reading import TableLike
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Fit:
         powers = lowest + (highest - lowest) * draws.uniform(seed, Stream.POWERS, ids, len(lowest))
         return np.concatenate([weights, powers], axis=1)
 
+    @cached_property
     def identity(self) -> dict[str, str]:
         """All that decides what replica k is. Work can be joined only where this agrees."""
         sections = self.card.model_dump(include={"model", "training"})

@@ -1,67 +1,23 @@
 """A fit compiled into the kernels' arrays, ready to train any of its replicas."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 from numpy.typing import DTypeLike
 
-from cffmpi import limits
 from cffmpi.arrays import Bools, Floats, Ints
 from cffmpi.errors import InputError
-from cffmpi.kernels import evaluate, forms, linear_map, network, rprop, trainer
+from cffmpi.kernels import rprop, trainer
 from cffmpi.physics.cffs import generous_size, split_flavour
 from cffmpi.physics.dispersion import RELATIONS
-from cffmpi.physics.form_factors import FormFactors
 from cffmpi.problem import recipe
-from cffmpi.problem.architecture import Architecture
-from cffmpi.problem.compiled_rows import CompiledRows, Sites, compile_rows
-from cffmpi.problem.data import Data
+from cffmpi.problem.chain import assemble
+from cffmpi.problem.compiled_rows import CompiledRows
+from cffmpi.problem.data import Score
 from cffmpi.problem.fit import Fit
-from cffmpi.problem.terms import Expansion
 from cffmpi.problem.training_rows import TrainingRows
-from cffmpi.problem.wiring import EXACT, TRAINING_GRIDS, Grid, wire
+from cffmpi.problem.wiring import TRAINING_GRIDS, NetworkCffs, wire
 
 FIRST_STEP = 0.1  # of a parameter's starting spread
 GRID_ERROR = 0.02  # the rms error that the dispersive grid may cause in training, in units of the data's errors
-
-
-class NetworkCffs:
-    """The CFFs [replica, site × quantity] of any replicas, in float64."""
-
-    def __init__(self, architecture: Architecture, sites: Sites, quantities: Sequence[str], grid: Grid = EXACT) -> None:
-        networks, linear = wire(architecture, sites, quantities, grid)
-        self._arrays = network.plan(networks, gradients=False), linear_map.pack(linear), len(linear.constant)
-
-    def __call__(self, parameters: Floats) -> Floats:
-        return evaluate.network_cffs(*self._arrays, parameters)
-
-
-def compile_data(data: Data, parts: Sequence[str], form_factors: FormFactors) -> CompiledRows:
-    """In units of the errors, with as many nodes as those call for."""
-    return compile_rows(Expansion(data.table, parts, form_factors, errors=data.errors))
-
-
-def assemble(
-    rows: TrainingRows,
-    networks: Sequence[network.Network],
-    linear: linear_map.Description,
-    rules: rprop.Rules,
-    dtype: DTypeLike = np.float32,
-) -> trainer.Chain:
-    if (size := sum(len(net.inputs) * sum(net.widths) for net in networks)) > limits.ACTIVATIONS:
-        raise InputError(f"Neurons times kinematic points make {size}, and the limit is {limits.ACTIVATIONS}.")
-    plan, selection = network.plan(networks, gradients=True), linear.selection()
-    description = rows.description.substituted(plan.outputs, *selection) if selection else rows.description
-    maps = linear_map.pack(linear), linear_map.pack(linear.transposed(plan.outputs))
-    observables = forms.pack(description), forms.pack_reverse(description)
-    return _cast(trainer.Chain(plan, not selection, *maps, *observables, rows.shared, rules), dtype)
-
-
-def _cast(piece: Any, dtype: DTypeLike) -> Any:
-    if isinstance(piece, tuple):
-        return type(piece)(*(_cast(field, dtype) for field in piece))
-    return piece.astype(dtype) if isinstance(piece, np.ndarray) and piece.dtype.kind == "f" else piece
 
 
 def _rules(fit: Fit) -> rprop.Rules:
@@ -97,7 +53,7 @@ class Problem:
         """With `ignores_rows`, the caller may change the roles of the replicas' rows."""
         model, training = fit.card.model, fit.card.training
         self.fit = fit
-        self.rows = compile_data(fit.data, fit.architecture.parts, model.form_factors)
+        self.rows = fit.data.compiled(fit.architecture.parts, model.form_factors)
         _refuse_unconstrained(fit, self.rows)
         self.training_rows = TrainingRows(fit.data, self.rows, all_trained=not (ignores_rows or fit.validation_rows))
         self.schedule = trainer.Schedule(training.max_epochs, training.patience, fit.validation_rows > 0)
@@ -112,7 +68,7 @@ class Problem:
 
     def grid_error(self) -> float:
         """How far the training grid moves the rows of trained networks: the rms, in units of their errors."""
-        pilots = self.train(self.replicas(np.arange(8)), np.zeros(1, bool)).parameters
+        pilots = self.train(self.replicas(np.arange(8))).parameters
         coarse = NetworkCffs(self.fit.architecture, self.rows.sites, self.rows.quantities, self.grid)
         return float(np.sqrt(np.mean((self.rows.values(coarse(pilots)) - self.rows.values(self.cffs(pilots))) ** 2)))
 
@@ -121,9 +77,17 @@ class Problem:
         targets = self.fit.pseudo_data(ids) if targets is None else targets
         return self.training_rows.replicas(self.fit.anchors(ids), targets, self.fit.roles(ids))
 
-    def train(self, replicas: trainer.Replicas, stop: Bools, curves: int = 0) -> trainer.Trained:
-        return trainer.train(self.chain, self.schedule, replicas, curves, stop)
+    def train(self, replicas: trainer.Replicas, stop: Bools | None = None, curves: int = 0) -> trainer.Trained:
+        return trainer.train(self.chain, self.schedule, replicas, stop, curves)
 
     def predict(self, parameters: Floats) -> Floats:
         """[replica, row], in float64 and with exact dispersion integrals."""
         return self.rows.values(self.cffs(parameters)) * self.fit.data.errors
+
+    def scored(
+        self, trained: trainer.Trained, values: Floats | None = None, judged: Bools | None = None
+    ) -> tuple[Floats, Score, Floats]:
+        """The predictions, their `Data.score`, and its χ², but NaN for a replica that turned non-finite."""
+        predictions = self.predict(trained.parameters)
+        score = self.fit.data.score(predictions, values, judged=judged)
+        return predictions, score, np.where(trained.finite, score.chi2, np.nan)

@@ -124,7 +124,8 @@ class Expansion:
             return Terms(*place, form[:, None], size)
         point, angle = np.nonzero(weights)
         forms = (np.array([weighted * weights, total]) / total[0])[:, :, point, angle].transpose(2, 0, 1)
-        return Terms(*(field[point] for field in place), forms, forms[:, 1])  # type: ignore[call-arg]
+        row, xB, Q2, t = (field[point] for field in place)
+        return Terms(row, xB, Q2, t, forms, forms[:, 1])
 
     def _probe(self, terms: Terms, group: Ints) -> tuple[Floats, Floats]:
         """The rows' values and scales, each [set of CFFs, row]."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cffmpi.arrays import Floats, Ints
+from cffmpi.kernels import evaluate, linear_map, network
 from cffmpi.kernels.linear_map import Description
 from cffmpi.kernels.network import Network
 from cffmpi.kernels.sparse import Entries
@@ -152,3 +153,14 @@ def wire(
             sign = {"u": 3, "d": -3}.get(flavour, np.where(sites.neutron, -1, 1))
             builder.constant[:, quantity] = sign * np.nan_to_num(dispersion.pion_pole(sites.xB, sites.t))
     return networks, builder.finish()
+
+
+class NetworkCffs:
+    """The CFFs [replica, site × quantity] of any replicas, in float64."""
+
+    def __init__(self, architecture: Architecture, sites: Sites, quantities: Sequence[str], grid: Grid = EXACT) -> None:
+        networks, linear = wire(architecture, sites, quantities, grid)
+        self._arrays = network.plan(networks, gradients=False), linear_map.pack(linear), len(linear.constant)
+
+    def __call__(self, parameters: Floats) -> Floats:
+        return evaluate.network_cffs(*self._arrays, parameters)

@@ -8,8 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from cffmpi.arrays import Array, Floats
+from cffmpi.ensemble.bands import band_of_one, cff_band
 from cffmpi.ensemble.ensemble import Ensemble
-from cffmpi.ensemble.sources import Band, SourceLike, cff_band, open_source
+from cffmpi.ensemble.sources import SourceLike, open_source, open_sources
+from cffmpi.ensemble.statistics import Band
 from cffmpi.errors import InputError
 from cffmpi.models.source import Source
 from cffmpi.physics.cffs import PARTS, SUBTRACTION, split_flavour
@@ -55,8 +57,16 @@ def shade_outside(axes: Axes, x: Floats, outside: Array) -> Patch:
 def _named(sources: SourceLike | Sequence[SourceLike] | Mapping[str, SourceLike]) -> dict[str, Source]:
     if isinstance(sources, Mapping):
         return {name: open_source(source) for name, source in sources.items()}
-    opened = list(map(open_source, sources if isinstance(sources, list | tuple) else [sources]))  # type: ignore[arg-type]
-    return {source.name: source for source in opened}
+    is_several = isinstance(sources, Sequence) and not isinstance(sources, str)
+    return open_sources(sources if is_several else [sources])  # type: ignore[arg-type,list-item]
+
+
+def _span(sites: Sites, against: str) -> Floats:
+    """Somewhat beyond the data."""
+    if against == "t":
+        return np.linspace(0, 1.5 * sites.t.min() - 0.05, 60)
+    low, high = np.nanmin(sites.xB), np.nanmax(sites.xB)
+    return np.geomspace(low / 2, min(1.6 * high, (1 + high) / 2), 60)
 
 
 def cff_figure(
@@ -74,13 +84,12 @@ def cff_figure(
     named = _named(sources)
     guide = max(named.values(), key=lambda s: len(s.data_sites.t) if isinstance(s, Ensemble) else 0)
     sites = sites or (guide.data_sites if isinstance(guide, Ensemble) else guide.sites([0.02, 0.3], [-0.1, -0.5], 2.5))
-    low, high = np.nanmin(sites.xB), np.nanmax(sites.xB)
-    span = (
-        np.geomspace(low / 2, min(1.6 * high, (1 + high) / 2), 60)
-        if against == "xB"
-        else np.linspace(0, 1.5 * sites.t.min() - 0.05, 60)
-    )
-    point: dict[str, Any] = {**typical_point(sites), against: span, "target": guide.targets[0], **fixed}
+    point: dict[str, Any] = {
+        **typical_point(sites),
+        against: _span(sites, against),
+        "target": guide.targets[0],
+        **fixed,
+    }
     every = dict.fromkeys(name for source in named.values() for name in source.quantities)
     names = names or [name for name in every if against == "t" or split_flavour(name)[0] != SUBTRACTION]
 
@@ -101,9 +110,8 @@ def cff_figure(
     for ax, name in zip(axes, names, strict=True):
         shade = shade_outside(ax, x, guide.extrapolated(line.xB, line.t, line.Q2))
         ax.set(xlabel=style.AXES[against], ylabel="$x_B$ · " * int(steep) + style.cff_label(name))
-        held = [f"t = {point['t']:g} GeV²" if against == "xB" else f"$x_B$ = {point['xB']:g}"] * (
-            split_flavour(name)[0] != SUBTRACTION
-        )
+        other = f"t = {point['t']:g} GeV²" if against == "xB" else f"$x_B$ = {point['xB']:g}"
+        held = [] if split_flavour(name)[0] == SUBTRACTION else [other]
         style.title(ax, ", ".join(held + [f"Q² = {point['Q2']:g} GeV²"] * with_Q2))
         if against == "xB":
             style.log_x(ax)
@@ -129,13 +137,13 @@ def local_figure(ensemble: Ensemble, local: Mapping[str, Array]) -> Figure:
         name, within = names[i // len(slices)], slices[i % len(slices)]
         centre = {key: float(np.median(columns[key][within])) for key in ("xB", "Q2")}
         line = ensemble.sites(t=t, xB=centre["xB"], Q2=centre["Q2"])
-        entries["global fit"] = draw_band(ax, -t, {k: v[:, 0] for k, v in cff_band(source, line, [name]).items()}, 0)
+        entries["global fit"] = draw_band(ax, -t, band_of_one(source, line, name), 0)
         bins = {key: value[within & (columns["cff"] == name)] for key, value in columns.items()}
         if len(bins["t"]):
             entries["local fits"] = ax.errorbar(
                 -bins["t"], bins["mean"], bins["std"], fmt="o", color="black", markersize=3.5, linewidth=1
             )
-            own = cff_band(source, ensemble.sites(bins["xB"], bins["t"], bins["Q2"]), [name])["mean"][:, 0]
+            own = band_of_one(source, ensemble.sites(bins["xB"], bins["t"], bins["Q2"]), name)["mean"]
             (entries["global mean at the bin"],) = ax.plot(-bins["t"], own, "x", color=style.COLOURS[1], markersize=4)
         entries["extrapolation"] = shade_outside(ax, -t, ensemble.extrapolated(line.xB, line.t, line.Q2))
         ax.set(xlabel=style.AXES["t"], ylabel=style.cff_label(name))

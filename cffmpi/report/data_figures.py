@@ -39,7 +39,7 @@ def _abscissa(rows: Array, against: str) -> Floats:
 
 def curves(table: Table) -> list[Curve]:
     rows, found = table.rows, []
-    in_phi, binning = ~np.isnan(rows["phi"]), table.columns.get("binning", np.full(len(table), ""))
+    in_phi, binning = ~np.isnan(rows["phi"]), table.binnings
     bins = np.where(in_phi, kinematic_bins([table]), -1) if in_phi.any() else in_phi
     for group in _groups(rows["observable"], rows["harmonic"], rows["spin_harmonic"], rows["target"], binning, bins):
         own, named = rows[group], str(binning[group[0]])
@@ -73,11 +73,7 @@ def draw_data(axes: Axes, dataset: Dataset, curve: Curve) -> tuple[Floats, Any]:
     style.title(axes, ", ".join(f"{labels[name]} ≈ {np.median(rows[name]):.2g}" for name in held))
     if curve.against == "phi":
         axes.set_xticks(np.arange(np.floor(x.min() / 90), np.ceil(x.max() / 90) + 1) * 90)
-    if (
-        (rows["value"] > 0).all()
-        and unit(str(rows["observable"][0]))
-        and rows["value"].max() > 30 * rows["value"].min()
-    ):
+    if unit(str(rows["observable"][0])) and 0 < 30 * rows["value"].min() < rows["value"].max():
         axes.set_yscale("log")
     return x, handle
 
@@ -111,13 +107,13 @@ def data_figure(ensemble: Ensemble, name: str | None = None, most: int = 6) -> F
         raise InputError(f"The ensemble has no data set '{name}'. {suggestion(name, data.names)}")
     index = data.names.index(name) if name is not None else 0
     dataset, own = data.datasets[index], data.slices[index]
-    pulls, summary, found = (ensemble.score_of_mean.pulls[0, own], ensemble.at_data.observables, curves(dataset.table))
+    pulls, summary, found = ensemble.score_of_mean.pulls[0, own], ensemble.at_data.observables, curves(dataset.table)
     shown = _spread(found, most, int(np.argmax([np.mean(pulls[curve.rows] ** 2) for curve in found])))
     figure, axes = style.panels(len(shown), 2 if len(shown) == 4 else 3, below=1.5)
     entries = {}
     for ax, curve in zip(axes, shown, strict=True):
         x, entries["data"] = draw_data(ax, dataset, curve)
-        band = {key: summary[key][own][curve.rows] for key in ("mean", "low68", "high68")}
+        band = {key: values[own][curve.rows] for key, values in summary.band.items()}
         if len(x) == 1:  # a band needs some width to be seen
             x, band = x * [0.97, 1.03], {key: value.repeat(2) for key, value in band.items()}
         entries["fit, 68%"] = draw_band(ax, x, band, 0)

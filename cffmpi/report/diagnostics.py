@@ -117,10 +117,8 @@ def correlation_figure(ensemble: Ensemble, **point: float) -> Figure:
 
 def network_figure(ensemble: Ensemble, replica: int = 0) -> Figure:
     """One replica's main network. A line's width shows its weight, and the last node of a layer is its bias."""
-    layout, weights = (
-        ensemble.fit.architecture.networks[0],
-        ensemble.work["replicas"]["weights"][replica : replica + 1][0],
-    )
+    layout = ensemble.fit.architecture.networks[0]
+    (weights,) = ensemble.work["replicas"]["weights"][replica : replica + 1]
     figure = Figure(figsize=(7, 5))
     axes = figure.add_axes((0.02, 0.02, 0.96, 0.9))
     counts = [rows for rows, _ in layout.layers] + [len(layout.outputs)]
@@ -130,11 +128,8 @@ def network_figure(ensemble: Ensemble, replica: int = 0) -> Figure:
         matrix, weights = weights[: rows * columns].reshape(rows, columns), weights[rows * columns :]
         ends = [[(depth, heights[depth][i]), (depth + 1, heights[depth + 1][j])] for i, j in np.ndindex(matrix.shape)]
         colours = [style.COLOURS[int(weight < 0)] for weight in matrix.flat]
-        axes.add_collection(
-            LineCollection(
-                np.array(ends).tolist(), linewidths=0.2 + 4 * np.abs(matrix).ravel() / largest, colors=colours
-            )
-        )
+        widths = 0.2 + 4 * np.abs(matrix).ravel() / largest
+        axes.add_collection(LineCollection(np.array(ends).tolist(), linewidths=widths, colors=colours))
     for depth, y in enumerate(heights):
         axes.plot([depth] * len(y), y, "o", markersize=min(13, 180 / len(y)), color="white", markeredgecolor="black")
     names = [{"xB": "$x_B$", "Q2": "Q²"}.get(name, name) for name in layout.inputs]
@@ -146,8 +141,6 @@ def network_figure(ensemble: Ensemble, replica: int = 0) -> Figure:
         axes.text(len(counts) - 0.9, y, style.cff_label(name), va="center")
     axes.set(xlim=(-0.4, len(counts) - 0.6), ylim=(0, 1))
     axes.set_axis_off()
-    style.legend(
-        figure,
-        {f"{sign} weight": Line2D([], [], color=style.COLOURS[i]) for i, sign in enumerate(("positive", "negative"))},
-    )
+    positive, negative = (Line2D([], [], color=colour) for colour in style.COLOURS[:2])
+    style.legend(figure, {"positive weight": positive, "negative weight": negative})
     return figure

@@ -1,6 +1,7 @@
 """The report of one ensemble."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from cffmpi.arrays import Array
 from cffmpi.ensemble import info_tables
@@ -13,8 +14,7 @@ from cffmpi.report.data_figures import data_figure
 from cffmpi.report.page import Code, Image, Page, Section
 
 
-def _fit_quality(ensemble: Ensemble) -> Section:
-    info = ensemble.info()
+def _fit_quality(ensemble: Ensemble, info: dict[str, Any]) -> Section:
     dropped = ", ".join(f"{d['empty_bins']} of {d['name']}" for d in info["datasets"] if d["empty_bins"])
     explanation = "Where errors are correlated, χ² is that of the shifted residuals, and the penalty counts apart."
     return Section(
@@ -61,17 +61,14 @@ def _bands(ensemble: Ensemble, local: Mapping[str, Array] | None) -> Section:
 
 
 def ensemble_page(ensemble: Ensemble, local: Mapping[str, Array] | None = None) -> Page:
-    sections = [_fit_quality(ensemble), _data(ensemble), _bands(ensemble, local)]
+    info = ensemble.info()
+    sections = [_fit_quality(ensemble, info), _data(ensemble), _bands(ensemble, local)]
     if "curves" in ensemble.work:
         sections.append(Section("Learning curves", [Image("Learning curves", diagnostics.learning_figure(ensemble))]))
     if ensemble.samples > 2:
-        gaussianity = (
-            info_tables.gaussianity(ensemble.info()),
-            Image("Gaussianity", diagnostics.gaussianity_figure(ensemble)),
-        )
-        sections.append(Section("Gaussianity", gaussianity))
-        sections.append(
-            Section("Correlations", [Image("Correlations between CFFs", diagnostics.correlation_figure(ensemble))])
-        )
+        shapes = Image("Gaussianity", diagnostics.gaussianity_figure(ensemble))
+        correlations = Image("Correlations between CFFs", diagnostics.correlation_figure(ensemble))
+        sections += [Section("Gaussianity", [info_tables.gaussianity(info), shapes])]
+        sections += [Section("Correlations", [correlations])]
     sections.append(Section("Run card", [Code(ensemble.fit.card.as_toml())]))
     return Page(ensemble.name, verdict(ensemble), sections)

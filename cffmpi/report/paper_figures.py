@@ -1,17 +1,20 @@
 """The figures of arXiv:1106.2808 and of its proceedings that the report lacks."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from cffmpi.arrays import Floats
+from cffmpi.ensemble.bands import band_of_one, gaussian_band, prediction_band
 from cffmpi.ensemble.ensemble import Ensemble
-from cffmpi.ensemble.sources import cff_band, gaussian_band, prediction_band
+from cffmpi.ensemble.statistics import Band
+from cffmpi.measurements.table import Table
 from cffmpi.models.least_squares import ModelFit
 from cffmpi.models.model import Model
 from cffmpi.models.published import MODELS
+from cffmpi.problem.compiled_rows import Sites
 from cffmpi.report import style
 from cffmpi.report.cff_figures import draw_band, shade_outside, thinned
 from cffmpi.report.data_figures import curves, draw_data
@@ -19,10 +22,11 @@ from cffmpi.report.style import Figure
 from cffmpi.studies import toy
 from cffmpi.studies.paper import COMPASS_BINS, compass_table
 
+_XB = np.geomspace(0.02, 0.5, 60)
 _MODEL_STYLES = {"km09a": 2, "km09b": 3}
 
 
-def _draw_predictions(axes: Any, x: Floats, ensemble: Ensemble, table: Any) -> dict[str, Any]:
+def _draw_predictions(axes: Axes, x: Floats, ensemble: Ensemble, table: Table) -> dict[str, Any]:
     entries = {"networks, 68%": draw_band(axes, x, prediction_band(thinned(ensemble), table), 0)}
     return entries | {
         name: draw_band(axes, x, prediction_band(MODELS[name], table), i) for name, i in _MODEL_STYLES.items()
@@ -55,8 +59,14 @@ def compass_figure(ensemble: Ensemble) -> Figure:
     return figure
 
 
-def _model_cff(model: Model, xB: Floats, t: float, name: str) -> Floats:
-    return model.cffs(xB, t)[name]
+def _hessian_band(fit: ModelFit, sites: Sites, name: str) -> Band:
+    return gaussian_band(*fit.band(lambda model: model.cff_values(sites, [name])))
+
+
+def _label_cff_panel(axes: Axes, name: str, t: float) -> None:
+    axes.set(xlabel=style.AXES["xB"], ylabel=style.cff_label(name))
+    style.log_x(axes)
+    style.title(axes, f"t = {t:g} GeV²")
 
 
 def model_comparison_figure(
@@ -64,20 +74,16 @@ def model_comparison_figure(
 ) -> Figure:
     """Figure 5: Im H and Re H from the networks and from the model fit, inside the data and at t = 0."""
     figure, axes = style.panels(2 * len(ts), len(ts), size=(4.6, 3.0))
-    xB, entries = np.geomspace(0.02, 0.5, 60), {}
+    entries = {}
     for i, ax in enumerate(axes):
         name, t = ("ImH", "ReH")[i // len(ts)], ts[i % len(ts)]
-        line = ensemble.sites(xB, t)
-        bands = {
-            "networks, 68%": {key: value[:, 0] for key, value in cff_band(thinned(ensemble), line, [name]).items()}
-        }
-        bands["model fit, ±σ"] = gaussian_band(*fit.band(partial(_model_cff, xB=xB, t=t, name=name)))
-        bands |= {key: gaussian_band(_model_cff(MODELS[key], xB, t, name)[0]) for key in _MODEL_STYLES if models}
-        entries = {label: draw_band(ax, xB, band, index) for index, (label, band) in enumerate(bands.items())}
-        entries["extrapolation"] = shade_outside(ax, xB, ensemble.extrapolated(line.xB, line.t, line.Q2))
-        ax.set(xlabel=style.AXES["xB"], ylabel=style.cff_label(name))
-        style.log_x(ax)
-        style.title(ax, f"t = {t:g} GeV²")
+        line = ensemble.sites(_XB, t)
+        bands = {"networks, 68%": band_of_one(thinned(ensemble), line, name)}
+        bands["model fit, ±σ"] = _hessian_band(fit, line, name)
+        bands |= {key: band_of_one(MODELS[key], line, name) for key in _MODEL_STYLES if models}
+        entries = {label: draw_band(ax, _XB, band, index) for index, (label, band) in enumerate(bands.items())}
+        entries["extrapolation"] = shade_outside(ax, _XB, ensemble.extrapolated(line.xB, line.t, line.Q2))
+        _label_cff_panel(ax, name, t)
     style.legend(figure, entries)
     return figure
 
@@ -85,17 +91,14 @@ def model_comparison_figure(
 def hessian_check_figure(fit: ModelFit, replicas: Model, t: float = -0.28) -> Figure:
     """A model's Hessian band against the same model fitted to Monte Carlo replicas."""
     figure, axes = style.panels(2, size=(4.6, 3.0))
-    xB = np.geomspace(0.02, 0.5, 60)
+    line = replicas.sites(_XB, t)
     for ax, name in zip(axes, ("ImH", "ReH"), strict=True):
-        sampled = {key: value[:, 0] for key, value in cff_band(replicas, replicas.sites(xB, t), [name]).items()}
-        hessian = gaussian_band(*fit.band(partial(_model_cff, xB=xB, t=t, name=name)))
+        sampled, hessian = band_of_one(replicas, line, name), _hessian_band(fit, line, name)
         entries = {
-            f"{replicas.samples} replicas, 68%": draw_band(ax, xB, sampled, 0),
-            "Hessian, ±σ": draw_band(ax, xB, hessian, 1),
+            f"{replicas.samples} replicas, 68%": draw_band(ax, _XB, sampled, 0),
+            "Hessian, ±σ": draw_band(ax, _XB, hessian, 1),
         }
-        ax.set(xlabel=style.AXES["xB"], ylabel=style.cff_label(name))
-        style.log_x(ax)
-        style.title(ax, f"t = {t:g} GeV²")
+        _label_cff_panel(ax, name, t)
     style.legend(figure, entries)
     return figure
 

@@ -10,6 +10,7 @@ from cffmpi.report import style
 from cffmpi.report.style import Figure
 from cffmpi.studies.coverage import IDEAL
 from cffmpi.studies.impact import median_ratios
+from cffmpi.studies.result_tables import CLOSURE_LABELS
 
 REGIONS = {"at_data": "at the data", "outside": "outside the data"}
 
@@ -21,22 +22,17 @@ def _label(name: str) -> str:
 def coverage_figure(closure: Mapping[str, Any]) -> Figure:
     """From the result of `cffmpi.closure`."""
     names = list(closure["at_data"])
-    figures = {
-        "coverage_1sigma": "1σ coverage",
-        "coverage_2sigma": "2σ coverage",
-        "sqrt_bias_variance": "√(bias/variance)",
-    }
     figure = Figure(figsize=(10, 1.5 + 0.35 * len(names)), layout="constrained")
     entries: dict[str, Any] = {}
-    for ax, (key, label) in zip(figure.subplots(1, 3, sharey=True), figures.items(), strict=True):
+    for ax, (key, ideal) in zip(figure.subplots(1, len(IDEAL), sharey=True), IDEAL.items(), strict=True):
         for i, (region, where) in enumerate(REGIONS.items()):
             found = {names.index(name): values[key] for name, values in closure[region].items()}
             values, errors = ([entry[field] or 0 for entry in found.values()] for field in ("value", "error"))
             y = np.array(list(found)) + 0.24 * i - 0.12
             entries[where] = ax.errorbar(values, y, xerr=errors, fmt="os"[i], color=style.COLOURS[i], markersize=5)
-        entries["ideal"] = ax.axvline(IDEAL[key], color="black", linestyle=":")
+        entries["ideal"] = ax.axvline(ideal, color="black", linestyle=":")
         ax.set_yticks(range(len(names)), list(map(_label, names)))
-        ax.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+        ax.set(xlabel=CLOSURE_LABELS[key], ylim=(len(names) - 0.5, -0.5))
     figure.legend(entries.values(), entries, loc="outside upper center", ncols=3, frameon=False)
     return figure
 

@@ -10,6 +10,7 @@ from cffmpi.report import diagnostics, paper_figures
 from cffmpi.report.cff_figures import cff_figure
 from cffmpi.report.page import Image, Page, Section
 from cffmpi.report.study_figures import coverage_figure, impact_figure, pull_figure
+from cffmpi.report.style import Figure
 from cffmpi.studies import result_tables, toy
 from cffmpi.studies.compare import Comparison
 from cffmpi.studies.impact import median_ratios
@@ -50,59 +51,46 @@ def comparison_page(comparison: Comparison) -> Page:
     return Page(" against ".join(comparison.sources), [], sections)
 
 
+def _typical_toy(toys: toy.Toys) -> int:
+    """That on which both methods come nearest to their medians."""
+    misses = [toys.chi2_bar(method) for method in (toy.MODEL, "networks")]
+    return int(np.nanargmin(sum(np.abs(np.log(miss / np.nanmedian(miss))) for miss in misses)))
+
+
+def _captioned(figures: Mapping[str, Figure]) -> list[Image]:
+    return [Image(caption, figure, folded=False) for caption, figure in figures.items()]
+
+
 def reproduction_page(found: Reproduction) -> Page:
     ensemble, fit, toys = found.ensemble, found.model_fit, found.toys
-    typical_toy = int(
-        np.nanargmin(
-            sum(np.abs(np.log(toys.chi2_bar(m) / np.nanmedian(toys.chi2_bar(m)))) for m in (toy.MODEL, "networks"))
-        )
-    )
-    main = [
-        Image(
-            "Figure 1 network: line widths show the weights of the first replica",
-            diagnostics.network_figure(ensemble),
-            False,
-        ),
-        Image("Figure 2 learning: training and validation error", diagnostics.learning_figure(ensemble), False),
-        Image(
-            "Figure 3 asymmetries: HERMES's data in three binnings", paper_figures.asymmetries_figure(ensemble), False
-        ),
-        Image("Figure 4 COMPASS: the predicted BCSA", paper_figures.compass_figure(ensemble), False),
-        Image(
-            "Figure 5 CFFs: networks against the model fit", paper_figures.model_comparison_figure(ensemble, fit), False
-        ),
-    ]
-    proceedings = [
-        Image(
-            "Toy: the target on which both methods do most typically",
-            paper_figures.toy_figure(toys, typical_toy),
-            False,
-        ),
-        Image("Toy distribution: all the targets", paper_figures.toy_distribution_figure(toys), False),
-        Image(
-            "Comparison: the two methods' bands alone",
-            paper_figures.model_comparison_figure(ensemble, fit, [-0.28], False),
-            False,
-        ),
-    ]
+    main = {
+        "Figure 1 network: line widths show the weights of the first replica": diagnostics.network_figure(ensemble),
+        "Figure 2 learning: training and validation error": diagnostics.learning_figure(ensemble),
+        "Figure 3 asymmetries: HERMES's data in three binnings": paper_figures.asymmetries_figure(ensemble),
+        "Figure 4 COMPASS: the predicted BCSA": paper_figures.compass_figure(ensemble),
+        "Figure 5 CFFs: networks against the model fit": paper_figures.model_comparison_figure(ensemble, fit),
+    }
+    bands_alone = paper_figures.model_comparison_figure(ensemble, fit, [-0.28], models=False)
+    proceedings = {
+        "Toy: the target on which both methods do most typically": paper_figures.toy_figure(toys, _typical_toy(toys)),
+        "Toy distribution: all the targets": paper_figures.toy_distribution_figure(toys),
+        "Comparison: the two methods' bands alone": bands_alone,
+    }
     widths = {f"{width} neurons": other for width, other in found.by_width.items()}
-    checks = [
-        Image("Widths: 12, 13 and 14 hidden neurons", cff_figure(widths), False),
-        Image("Gaussianity: inside and outside the data", diagnostics.gaussianity_figure(ensemble), False),
-        Image(
-            "Hessian check: the model fitted to replicas",
-            paper_figures.hessian_check_figure(fit, found.model_replicas),
-            False,
-        ),
-    ]
+    checks = {
+        "Widths: 12, 13 and 14 hidden neurons": cff_figure(widths),
+        "Gaussianity: inside and outside the data": diagnostics.gaussianity_figure(ensemble),
+        "Hessian check: the model fitted to replicas": paper_figures.hessian_check_figure(fit, found.model_replicas),
+    }
     notes = [
         "The published model fit used a single-charge asymmetry for ALUI, with Re E and the pion pole switched on.",
         "The published toy is one draw of a target that was not given, so its figures are typical and no more.",
     ]
-    table = TextTable(("Result", "Published", "Reproduced"), found.results())
+    table = TextTable(("Result", "Published", "Reproduced"), found.results)
     sections = [
         Section("Numbers", [table, *notes]),
-        Section("The main paper", main),
-        Section("The proceedings", proceedings),
+        Section("The main paper", _captioned(main)),
+        Section("The proceedings", _captioned(proceedings)),
+        Section("Checks", _captioned(checks)),
     ]
-    return Page("arXiv:1106.2808 and its proceedings, reproduced", [], [*sections, Section("Checks", checks)])
+    return Page("arXiv:1106.2808 and its proceedings, reproduced", [], sections)

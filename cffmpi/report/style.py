@@ -36,9 +36,8 @@ def cff_label(quantity: str) -> str:
     label = {SUBTRACTION: "C(t)", CROSSOVER: "H(ξ, ξ, t) = Im H/π"}.get(name)
     if label is None:
         structure, _, helicity = name[2:].partition("_")
-        label = f"{name[:2]} " + {"Ht": r"$\widetilde{\mathrm{H}}$", "Et": r"$\widetilde{\mathrm{E}}$"}.get(
-            structure, structure
-        )
+        letter = rf"$\widetilde{{\mathrm{{{structure[0]}}}}}$" if structure.endswith("t") else structure
+        label = f"{name[:2]} {letter}"
         label += {"": "", "0p": "$_{0+}$", "mp": "$_{-+}$"}[helicity]
     return f"{label}, {flavour} quarks" if flavour else label
 

@@ -10,7 +10,7 @@ from cffmpi import limits
 from cffmpi.arrays import Array, Bools, Floats, Ints
 from cffmpi.cluster.crew import Crew, lead
 from cffmpi.ensemble.sources import SourceLike, open_source
-from cffmpi.ensemble.statistics import summarize
+from cffmpi.ensemble.statistics import BAND, summarize
 from cffmpi.ensemble.storage import Piece
 from cffmpi.errors import InputError
 from cffmpi.models.source import MeanOf, Source
@@ -19,12 +19,11 @@ from cffmpi.problem.card import CardLike
 from cffmpi.problem.compiled_rows import compile_rows, data_sites
 from cffmpi.problem.draws import Stream
 from cffmpi.problem.fit import Fit, pose, read_data
-from cffmpi.problem.problem import NetworkCffs, Problem
+from cffmpi.problem.problem import Problem
 from cffmpi.problem.terms import Expansion
-from cffmpi.studies import common, probes
+from cffmpi.problem.wiring import NetworkCffs
+from cffmpi.studies import EXPERIMENTS, REPLICAS, common, probes
 from cffmpi.studies.coverage import coverage
-
-_BAND = ("mean", "std", "low68", "high68")
 
 
 class ClosureJob:
@@ -48,22 +47,12 @@ class ClosureJob:
             rows = compile_rows(Expansion(moved, architecture.parts, fit.card.model.form_factors))
             self.moved = rows, NetworkCffs(architecture, rows.sites, rows.quantities)
 
-        true_values = [
-            *truth.cff_blocks(self.sites, quantities),
-            fit.data.values[None],
-            *truth.prediction_blocks(moved),
-        ]
-        self.truth = np.hstack(true_values)[0]
-        self.units = np.concatenate(
-            [np.ones(len(self.sites.t) * len(quantities)), fit.data.errors, np.ones(len(moved))]
-        )
-        self.names = np.concatenate(
-            [np.tile(quantities, len(self.sites.t)), ["observables"] * (len(table) + len(moved))]
-        )
-        at_data = np.arange(len(self.sites.t)) < len(inside.t)
-        self.at_data = np.concatenate(
-            [at_data.repeat(len(quantities)), np.arange(len(table) + len(moved)) < len(table)]
-        )
+        true_cffs = truth.cff_values(self.sites, quantities)
+        self.truth = np.hstack([true_cffs, fit.data.values[None], *truth.prediction_blocks(moved)])[0]
+        self.units = np.concatenate([np.ones(true_cffs.size), fit.data.errors, np.ones(len(moved))])
+        self.names = np.array(quantities * len(self.sites.t) + ["observables"] * (len(table) + len(moved)))
+        at_sites = len(inside.t) * len(quantities), len(beyond.t) * len(quantities)
+        self.at_data = np.repeat([True, False, True, False], [*at_sites, len(table), len(moved)])
 
     def _experiment(self, index: int, stop: Bools) -> dict[str, Any]:
         problem, fit = self.problem, self.problem.fit
@@ -77,14 +66,14 @@ class ClosureJob:
             columns.append(self.moved[0].values(self.moved[1](parameters)))
         summary = summarize(np.hstack(columns))
         chi2 = fit.data.score(predictions.mean(axis=0, keepdims=True), values).chi2[0]
-        return {name: summary[name].astype(np.float32) for name in _BAND} | {"chi2": chi2, "kept": len(parameters)}
+        return {name: summary[name].astype(np.float32) for name in BAND} | {"chi2": chi2, "kept": len(parameters)}
 
     def run(self, ids: Ints, stop: Bools) -> Piece:
         return common.piece_of("experiments", ids, [self._experiment(int(index), stop) for index in ids])
 
     def _figures(self, work: Mapping[str, Array], columns: Bools | Ints) -> dict[str, Any]:
         units = self.units[columns]
-        return coverage({name: work[name][:, columns] / units for name in _BAND}, self.truth[columns] / units)
+        return coverage({name: work[name][:, columns] / units for name in BAND}, self.truth[columns] / units)
 
     def conclude(self, work: Mapping[str, Array]) -> dict[str, Any]:
         varies = (work["std"] > 0).all(axis=0)  # the pion pole has no band
@@ -135,17 +124,17 @@ def closure_job(
     resolved, data = read_data(card, settings)
     source = MeanOf(open_source(truth))
     source.form_factors = resolved.model.form_factors
-    values = np.hstack(list(source.prediction_blocks(data.table, data.errors * error_scale)))[0]
+    values = source.predictions(data.table, data.errors * error_scale)[0]
     return ClosureJob(pose(resolved, data.with_values(values, error_scale)), source, level, replicas), source
 
 
 def closure(
     card: CardLike,
     truth: SourceLike,
-    experiments: int = 100,
+    experiments: int = EXPERIMENTS,
     *,
     level: int = 2,
-    replicas: int = common.REPLICAS,
+    replicas: int = REPLICAS,
     error_scale: float = 1.0,
     output: str | PathLike[str] | None = None,
     overwrite: bool = False,
@@ -160,18 +149,15 @@ def closure(
 
     def task(crew: Crew) -> dict[str, Any]:
         job, source = closure_job(card, truth, experiments, level, replicas, error_scale, settings)
-        about = {"study": "closure", "truth": source.name, "error_scale": error_scale}
+        fit = job.problem.fit
+        about: dict[str, Any] = {"study": "closure", "truth": source.name, "error_scale": error_scale}
+        about["left_out"] = [name for name in source.parts if name not in fit.architecture.parts]
         identity = {"the truth": common.digest(job.truth), "the level": str(level), "--replicas": str(replicas)}
 
         def conclude(work: Mapping[str, Array]) -> dict[str, Any]:
-            return (
-                about
-                | {"left_out": [p for p in source.parts if p not in job.problem.fit.architecture.parts]}
-                | job.conclude(work)
-            )
+            return about | job.conclude(work)
 
-        return common.run_study(
-            crew, job, "experiments", experiments, identity | job.problem.fit.identity(), conclude, output, overwrite
-        )
+        identity |= fit.identity
+        return common.run_study(crew, job, "experiments", experiments, identity, conclude, output, overwrite)
 
     return lead(task, threads)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from cffmpi import limits
 from cffmpi.arrays import Array, Bools, Floats, Ints
 from cffmpi.cluster.crew import Crew
 from cffmpi.cluster.workers import Job
@@ -19,14 +20,12 @@ from cffmpi.problem.problem import Problem
 from cffmpi.training.checkpoint import Identity, checkpointing
 from cffmpi.training.run import complete
 
-REPLICAS = 96  # of each small fit, unless asked
-LARGEST_FIT = 10_000  # replicas: a small fit is held in memory whole
 Result = TypeVar("Result", bound=Mapping[str, Any])
 
 
 def check_small_fit(replicas: int, fewest: int = 2) -> None:
-    if not fewest <= replicas <= LARGEST_FIT:
-        raise InputError(f"Each fit of a study has {fewest} to {LARGEST_FIT} replicas, not {replicas}.")
+    if not fewest <= replicas <= limits.STUDY_REPLICAS:
+        raise InputError(f"Each fit of a study has {fewest} to {limits.STUDY_REPLICAS} replicas, not {replicas}.")
 
 
 def small_fit(
@@ -34,8 +33,7 @@ def small_fit(
 ) -> tuple[Floats, Floats]:
     """The parameters and predictions of the replicas that pass the veto against `values`, or its `judged` rows."""
     trained = problem.train(replicas, stop)
-    predictions = problem.predict(trained.parameters)
-    chi2 = np.where(trained.finite, problem.fit.data.score(predictions, values, judged=judged).chi2, np.nan)
+    predictions, _, chi2 = problem.scored(trained, values, judged)
     kept = veto.flags(chi2, problem.fit.card.training.veto) == veto.KEPT
     if kept.sum() < 2:
         raise CffmpiError("Nearly every replica of a fit turned non-finite. Check the data's errors and the card.")

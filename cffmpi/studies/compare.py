@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from cffmpi.ensemble.bands import cff_band, prediction_band
 from cffmpi.ensemble.ensemble import Ensemble
-from cffmpi.ensemble.sources import SourceLike, cff_band, open_source, prediction_band
+from cffmpi.ensemble.sources import SourceLike, open_sources
 from cffmpi.errors import InputError
 from cffmpi.models.source import Source
 from cffmpi.problem.card import CardLike
@@ -48,7 +49,7 @@ def _distances(sources: dict[str, Source], sites: Sites) -> list[dict[str, Any]]
     found = []
     for (a, first), (b, second) in combinations(sources.items(), 2):
         names = [name for name in first.quantities if name in second.quantities]
-        shared = sites.take(np.isin(np.where(sites.neutron, "n", "p"), list(set(first.targets) & set(second.targets))))
+        shared = sites.take(np.isin(sites.targets, list(set(first.targets) & set(second.targets))))
         if not names or not len(shared.t):
             continue
         one, other = cff_band(first, shared, names), cff_band(second, shared, names)
@@ -64,10 +65,9 @@ def compare(sources: Sequence[SourceLike], card: CardLike | None = None) -> Comp
     """On the data of `card`, or else on all that the ensembles among `sources` were fitted to."""
     if len(sources) < 2:
         raise InputError("A comparison needs at least two ensembles or models.")
-    opened = list(map(open_source, sources))
-    names = [source.name for source in opened]
-    named = {name + f" ({i + 1})" * (names.count(name) > 1): opened[i] for i, name in enumerate(names)}
-    all_data = [read_data(card)[1]] if card else [source.fit.data for source in opened if isinstance(source, Ensemble)]
+    named = open_sources(sources)
+    ensembles = [source for source in named.values() if isinstance(source, Ensemble)]
+    all_data = [read_data(card)[1]] if card else [ensemble.fit.data for ensemble in ensembles]
     if not all_data:
         raise InputError("Models bring no data to compare on. Name a card with --card, such as `hermes`.")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cffmpi.arrays import Floats
 
-IDEAL = {"coverage_1sigma": 0.683, "coverage_2sigma": 0.954, "coverage_interval": 0.683, "sqrt_bias_variance": 1.0}
+IDEAL = {"coverage_1sigma": 0.683, "coverage_2sigma": 0.954, "sqrt_bias_variance": 1.0}
 
 
 def coverage(bands: Mapping[str, Floats], truth: Floats) -> dict[str, dict[str, float | None]]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from cffmpi.arrays import Array
 from cffmpi.cluster.crew import Crew, lead
-from cffmpi.ensemble.sources import SourceLike, cff_band, cff_columns, open_source
+from cffmpi.ensemble.bands import cff_band, cff_columns
+from cffmpi.ensemble.sources import SourceLike, open_source
 from cffmpi.errors import InputError
 from cffmpi.measurements.checks import check_errors
 from cffmpi.measurements.dataset import Dataset
@@ -23,7 +24,7 @@ from cffmpi.studies import probes
 from cffmpi.training.train import train_fit
 
 if TYPE_CHECKING:
-    from cffmpi.measurements.dataset import TableLike
+    from cffmpi.measurements.reading import TableLike
 
 
 def impact(
@@ -74,13 +75,10 @@ def impact(
 
 def median_ratios(columns: Mapping[str, Array], region: str = "planned") -> dict[str, dict[float, float]]:
     """By CFF and luminosity, the new band's width over the present one."""
-    chosen = columns["region"] == region
-    return {
-        name: {
-            size: float(
-                np.median(columns["ratio"][chosen & (columns["cff"] == name) & (columns["luminosity"] == size)])
-            )
-            for size in dict.fromkeys(columns["luminosity"].tolist())
-        }
-        for name in dict.fromkeys(columns["cff"].tolist())
-    }
+    chosen, names, sizes = columns["region"] == region, columns["cff"], columns["luminosity"]
+
+    def median(name: str, size: float) -> float:
+        return float(np.median(columns["ratio"][chosen & (names == name) & (sizes == size)]))
+
+    luminosities = dict.fromkeys(sizes.tolist())
+    return {name: {size: median(name, size) for size in luminosities} for name in dict.fromkeys(names.tolist())}

@@ -9,59 +9,65 @@ from typing import Any
 
 import numpy as np
 
-from cffmpi.arrays import Array, Bools, Floats
+from cffmpi.arrays import Array, Bools, Floats, Ints
+from cffmpi.cluster.crew import Crew
 from cffmpi.ensemble import veto
 from cffmpi.ensemble.sources import SourceLike, open_source
+from cffmpi.ensemble.storage import Piece
 from cffmpi.kernels import rprop, trainer
 from cffmpi.kernels.network import Network
+from cffmpi.kernels.workspace import lane_count
 from cffmpi.measurements.bins import kinematic_bins
 from cffmpi.models.source import MeanOf, Source
 from cffmpi.physics.cffs import PARTS, QUANTITIES
 from cffmpi.problem import draws, recipe
 from cffmpi.problem.card import Card, CardLike
-from cffmpi.problem.compiled_rows import CompiledRows, Sites
+from cffmpi.problem.chain import assemble
+from cffmpi.problem.compiled_rows import Sites
 from cffmpi.problem.data import Data
 from cffmpi.problem.fit import read_data
-from cffmpi.problem.problem import assemble, compile_data
 from cffmpi.problem.training_rows import TrainingRows
 from cffmpi.problem.wiring import MapBuilder
 from cffmpi.studies.common import check_small_fit
 from cffmpi.studies.local_results import LocalFits
+from cffmpi.training.checkpoint import Checkpoint
+from cffmpi.training.run import complete
 
 _PRIOR_WIDTH = 3.0  # times a CFF's typical size
 _STARTS = (0.01, 0.5, -0.5)  # times the anchor
 _PLAUSIBLE = 6.0  # in χ², which here counts each CFF against its typical size too
 
 
-class _LocalProblem:
+class LocalJob:
     """One "network" that is all bias: for each bin, the coordinates along its Gauss–Newton eigenvectors.
 
     Rprop steps along coordinates, so it would crawl through a narrow valley that lay across them.
     """
 
     def __init__(self, card: Card, data: Data, fixed: Source | None) -> None:
-        self.data, self.free = data, card.model.cffs
+        self.data, self.free, self.training = data, card.model.cffs, card.training
         table, self.bin = data.table, kinematic_bins([dataset.table for dataset in data.datasets])
         table.refuse(
             np.isin(table.rows["observable"], ["sigma", *(set(QUANTITIES) - set(PARTS))]),
             "{observable} belongs to no single bin, so a local fit cannot use it.",
         )
         held = [name for name in (fixed.parts if fixed else []) if name not in self.free]
-        self.rows: CompiledRows = compile_data(data, self.free + held, card.model.form_factors)
+        self.rows = data.compiled(self.free + held, card.model.form_factors)
         self.points = np.bincount(self.bin)
-        xB, t, Q2, neutron = (
-            self.by_bin(v) / self.points
-            for v in (*(table.rows[k] for k in ("xB", "t", "Q2")), table.rows["target"] == "n")
-        )
-        self.centres = Sites(xB, t, Q2, neutron > 0)
+        xB, t, Q2 = (self.by_bin(table.rows[name]) / self.points for name in ("xB", "t", "Q2"))
+        self.centres = Sites(xB, t, Q2, self.by_bin(table.rows["target"] == "n") > 0)
         self.sizes = _PRIOR_WIDTH * np.array(
             [[recipe.amplitude(name, *at) for name in self.free] for at in zip(xB, t, strict=True)]
         )
         self.constant = np.zeros((len(self.rows.site_row), len(self.rows.quantities)))
         if fixed and held:
             fixed.check_table(table)
-            values = np.hstack(list(fixed.cff_blocks(self.rows.sites, held)))
+            values = fixed.cff_values(self.rows.sites, held)
             self.constant[:, len(self.free) : len(self.free) + len(held)] = values.reshape(-1, len(held))
+        self.axes, self.training_rows = self._axes(), TrainingRows(data, self.rows, all_trained=True)
+        self.chains = [self._chain(start) for start in _STARTS]
+        self.granule = lane_count(np.float32) // 2
+        self.largest_batch = max(self.granule, 2**19 // len(table))
 
     def by_bin(self, values: Array) -> Floats:
         """Sums over the last axis."""
@@ -74,29 +80,29 @@ class _LocalProblem:
         at_sites[:, :, : len(self.free)] = cffs[:, self.bin[self.rows.site_row]]
         return self.rows.values(at_sites.reshape(len(cffs), -1))
 
-    def axes(self) -> Floats:
+    def _axes(self) -> Floats:
         """[bin, cff, axis]: a step of 1 along any is one width of the prior."""
         steps = 1e-3 * np.eye(len(self.free))[:, None, :] * self.sizes
         slopes = self.predict(steps) - self.predict(-steps)
         return self.sizes[:, :, None] * np.linalg.eigh(self.by_bin(slopes[:, None] * slopes).T)[1]
 
-    def fit(self, anchors: Floats, targets: Floats, epochs: int) -> Floats:
-        axes, count = self.axes(), self.sizes.size
+    def _chain(self, start: float) -> trainer.Chain:
         builder, site_bin = MapBuilder(*self.constant.shape), self.bin[self.rows.site_row]
         builder.constant[:] = self.constant
+        count = self.sizes.size
         for i in range(len(self.free)):
-            builder.add(i, np.arange(count).reshape(self.sizes.shape)[site_bin], axes[site_bin, i])
+            builder.add(i, np.arange(count).reshape(self.sizes.shape)[site_bin], self.axes[site_bin, i])
         ones, bias = np.ones(count), Network(np.zeros((1, 0)), (count,), np.zeros((1, 0)))
-        roles = np.full(targets.shape, trainer.TRAINING, np.uint8)
-        rows = TrainingRows(self.data, self.rows, all_trained=True)
-        replicas = rows.replicas(anchors, targets, roles)
+        rules = rprop.Rules(start_factor=start * ones, first_step=0.01 * ones, stiffness=ones, bounds=np.zeros((0, 2)))
+        return assemble(self.training_rows, [bias], builder.finish(), rules)
+
+    def _fit(self, anchors: Floats, targets: Floats, stop: Bools) -> Floats:
+        replicas = self.training_rows.replicas(anchors, targets, np.full(targets.shape, trainer.TRAINING, np.uint8))
+        schedule = trainer.Schedule(self.training.max_epochs, patience=0, validate=False)
         solutions, misfits, sizes, pulls = [], [], [], []
-        for start in _STARTS:
-            rules = rprop.Rules(start * ones, 0.01 * ones, ones, np.zeros((0, 2)))
-            chain = assemble(rows, [bias], builder.finish(), rules)
-            found = trainer.train(chain, trainer.Schedule(epochs, 0, False), replicas, 0, np.zeros(1, bool)).parameters
-            found = found.reshape(-1, *self.sizes.shape)
-            solutions.append(np.einsum("bca,rba->rbc", axes, found))
+        for chain in self.chains:
+            found = trainer.train(chain, schedule, replicas, stop).parameters.reshape(-1, *self.sizes.shape)
+            solutions.append((self.axes * found[:, :, None]).sum(axis=3))
             misfits.append(self.chi2(self.predict(solutions[-1]), targets))
             sizes.append(((_PRIOR_WIDTH * found) ** 2).sum(axis=2))
             pulls.append(((found - anchors.reshape(found.shape)) ** 2).sum(axis=2))
@@ -105,33 +111,48 @@ class _LocalProblem:
         chosen = np.where(cost < cost.min(axis=0) + _PLAUSIBLE, np.add(misfits, pulls), np.inf).argmin(axis=0)
         return np.take_along_axis(np.array(solutions), chosen[None, :, :, None], axis=0)[0]
 
+    def run(self, ids: Ints, stop: Bools) -> Piece:
+        seed, twice = self.training.seed, (2 * ids[:, None] + [0, 1]).ravel()
+        anchors = draws.normal(seed, draws.Stream.WEIGHTS, twice, self.sizes.size)
+        targets = self.data.smeared(self.data.values, seed, draws.Stream.NOISE, ids).repeat(2, axis=0)
+        both = self._fit(anchors, targets, stop)
+        samples, twins = both[::2], both[1::2]
+        return {"replicas": {"id": ids, "samples": samples, "twins": twins, "chi2": self.chi2(self.predict(samples))}}
+
     def chi2(self, predictions: Floats, targets: Floats | None = None) -> Floats:
         """[sample, bin]."""
         return self.by_bin(self.data.score(predictions * self.data.errors, targets).pulls ** 2)
 
-
-def fit_bins(card: Card, data: Data, fixed: SourceLike | None = None) -> LocalFits:
-    training = card.training
-    check_small_fit(training.replicas, fewest=20)
-    problem = _LocalProblem(card, data, None if fixed is None else MeanOf(open_source(fixed)))
-    ids = np.arange(training.replicas)
-    anchors = draws.normal(training.seed, draws.Stream.WEIGHTS, np.arange(2 * len(ids)), problem.sizes.size)
-    targets = data.smeared(data.values, training.seed, draws.Stream.NOISE, ids).repeat(2, axis=0)
-    both = problem.fit(anchors, targets, training.max_epochs)
-    samples, twins = both[::2], both[1::2]
-    predictions = problem.predict(samples)
-    kept: Bools = np.column_stack(
-        [veto.flags(chi2, 2 * training.veto) == veto.KEPT for chi2 in problem.chi2(predictions).T]
-    )
-    mean = np.average(predictions, axis=0, weights=kept[:, problem.bin], keepdims=True)
-    names = data.table.rows["observable"]
-    observables = [" ".join(dict.fromkeys(names[problem.bin == i].tolist())) for i in range(len(problem.points))]
-    samples = np.where(kept[:, :, None], samples, np.nan)
-    return LocalFits(
-        problem.free, problem.centres, observables, problem.points, problem.chi2(mean)[0], problem.sizes, samples, twins
-    )
+    def conclude(self, samples: Floats, twins: Floats, chi2: Floats) -> LocalFits:
+        kept = np.column_stack([veto.flags(column, 2 * self.training.veto) == veto.KEPT for column in chi2.T])
+        batches = np.array_split(np.arange(len(kept)), 1 + len(kept) // self.largest_batch)
+        total = sum(np.sum(self.predict(samples[ids]), axis=0, where=kept[ids][:, self.bin]) for ids in batches)
+        mean, names = total / kept.sum(axis=0)[self.bin], self.data.table.rows["observable"]
+        return LocalFits(
+            cffs=self.free,
+            sites=self.centres,
+            observables=[" ".join(dict.fromkeys(names[self.bin == i].tolist())) for i in range(len(self.points))],
+            points=self.points,
+            chi2=self.chi2(mean[None])[0],
+            sizes=self.sizes,
+            samples=np.where(kept[:, :, None], samples, np.nan),
+            twins=twins,
+        )
 
 
-def local(card: CardLike, fixed: SourceLike | None = None, *, settings: Mapping[str, Any] | None = None) -> LocalFits:
+def fit_bins(card: Card, data: Data, fixed: SourceLike | None = None, threads: int | None = None) -> LocalFits:
+    check_small_fit(card.training.replicas, fewest=20)
+    crew, job = Crew.alone(threads), LocalJob(card, data, None if fixed is None else MeanOf(open_source(fixed)))
+    work = complete(crew, job, "replicas", range(card.training.replicas), Checkpoint(), [])["replicas"]
+    return job.conclude(work["samples"][:], work["twins"][:], work["chi2"][:])
+
+
+def local(
+    card: CardLike,
+    fixed: SourceLike | None = None,
+    *,
+    threads: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> LocalFits:
     """Fit the card's `model.cffs` in each bin. The other CFFs are zero, or those of `fixed`."""
-    return fit_bins(*read_data(card, settings), fixed)
+    return fit_bins(*read_data(card, settings), fixed, threads)

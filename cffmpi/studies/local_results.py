@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cffmpi.arrays import Array, Floats, Ints
-from cffmpi.ensemble.sources import cff_columns
+from cffmpi.ensemble.bands import cff_columns
 from cffmpi.ensemble.statistics import summarize
 from cffmpi.errors import InputError
 from cffmpi.measurements.delimited import read_delimited
@@ -18,12 +18,19 @@ from cffmpi.problem.compiled_rows import Sites
 _DETERMINED = 0.25  # the largest share of a variance that may come from the prior
 
 
+def _normalised(weights: Floats) -> Floats:
+    return weights / weights[np.abs(weights).argmax()]
+
+
 def _combination(weights: Floats, names: Sequence[str]) -> str:
-    weights = weights / weights[np.abs(weights).argmax()]
-    order = [i for i in np.argsort(-np.abs(weights)) if abs(weights[i]) >= 0.05]
-    return names[order[0]] + "".join(
-        f" {'+-'[int(weights[i] < 0)]} {abs(weights[i]):.2f} {names[i]}" for i in order[1:]
-    )
+    weights = _normalised(weights)
+    first, *others = (i for i in np.argsort(-np.abs(weights)) if abs(weights[i]) >= 0.05)
+    return names[first] + "".join(f" {'-' if weights[i] < 0 else '+'} {abs(weights[i]):.2f} {names[i]}" for i in others)
+
+
+def _measurement(weights: Floats, names: Sequence[str], samples: Floats) -> str:
+    values = samples @ _normalised(weights)
+    return f"{_combination(weights, names)} = {values.mean():.3g} ± {values.std():.2g}"
 
 
 @dataclass(frozen=True)
@@ -45,15 +52,11 @@ class LocalFits:
         determined = np.diag(from_prior) < _DETERMINED * np.diag(total)
         directions = np.linalg.eigh(total)[1].T
         is_free = np.array([v @ from_prior @ v >= _DETERMINED * (v @ total @ v) for v in directions])
-        measured = [
-            f"{_combination(v / size, self.cffs)} = {(samples @ w).mean():.3g} ± {(samples @ w).std():.2g}"
-            for v in directions[~is_free]
-            for w in [v / size / (v / size)[np.abs(v / size).argmax()]]
-        ]
-        summary, blank = summarize(samples), np.where(determined, 1, np.nan)
+        measured = [_measurement(v / size, self.cffs, samples) for v in directions[~is_free]]
+        blank = np.where(determined, 1, np.nan)
         correlation = total / np.sqrt(np.outer(np.diag(total), np.diag(total))) * np.outer(blank, blank)
         return (
-            {name: summary[name] * blank for name in ("mean", "std", "low68", "high68")}
+            {name: values * blank for name, values in summarize(samples).band.items()}
             | {"determined": determined}
             | {f"correlation_{name}": correlation[i] for i, name in enumerate(self.cffs)}
             | {"free": ["; ".join(_combination(v * size, self.cffs) for v in directions[is_free][::-1])]}
@@ -68,7 +71,7 @@ class LocalFits:
         """
         bins = [self._bin(index) for index in range(len(self.points))]
         results = {name: np.array([found[name] for found in bins]) for name in bins[0]}
-        about = {"bin": np.arange(len(bins)), "target": np.where(self.sites.neutron, "n", "p")}
+        about = {"bin": np.arange(len(bins)), "target": self.sites.targets}
         about |= {"observables": np.array(self.observables), "points": self.points, "chi2": self.chi2}
         return cff_columns(self.sites, self.cffs, **results, **{name: value[:, None] for name, value in about.items()})
 

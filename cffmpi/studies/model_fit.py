@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from cffmpi.arrays import Array
-from cffmpi.ensemble.sources import SourceLike, cff_columns, gaussian_band, open_model, prediction_columns
+from cffmpi.ensemble.bands import cff_columns, gaussian_band, prediction_columns
+from cffmpi.ensemble.sources import SourceLike, open_model
 from cffmpi.measurements.table import Table
 from cffmpi.models.least_squares import ModelFit, fit_least_squares
 from cffmpi.problem.card import CardLike
@@ -28,7 +27,7 @@ def fit_model(
 
 def cff_table(fit: ModelFit, sites: Sites, tolerance: float) -> dict[str, Array]:
     names = fit.model.quantities
-    mean, error = fit.band(lambda model: np.hstack(list(model.cff_blocks(sites, names))), tolerance)
+    mean, error = fit.band(lambda model: model.cff_values(sites, names), tolerance)
     return cff_columns(sites, names, **gaussian_band(mean.reshape(-1, len(names)), error.reshape(-1, len(names))))
 
 

@@ -1,12 +1,12 @@
 """The results of arXiv:1106.2808 and of its proceedings, computed anew."""
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from cffmpi.cluster.crew import Crew
-from cffmpi.cluster.launcher import thread_count
 from cffmpi.ensemble.ensemble import Ensemble
 from cffmpi.measurements.table import Table, made_table
 from cffmpi.models.least_squares import ModelFit, fit_least_squares
@@ -55,16 +55,12 @@ class Reproduction:
         for (xB, t), published in PUBLISHED_CFFS.items():
             cffs = self.ensemble.cffs(xB, t)
             for name, (mean, std) in published.items():
-                ours = f"{cffs[name].mean():.2f} ± {cffs[name].std():.2f}"
-                found.append(
-                    Result(
-                        f"{name} at xB = {xB}, t = {t}", *(text.replace("-", "−") for text in (f"{mean} ± {std}", ours))
-                    )
-                )
+                texts = f"{mean} ± {std}", f"{cffs[name].mean():.2f} ± {cffs[name].std():.2f}"
+                found.append(Result(f"{name} at xB = {xB}, t = {t}", *(text.replace("-", "−") for text in texts)))
         usual = self.ensemble.at_data.cffs
         for width in (12, 14):
             other = self.by_width[width].at_data.cffs
-            shift, ratio = ((np.abs(other.mean - usual.mean) / usual.std).max(), np.median(other.std / usual.std))
+            shift, ratio = (np.abs(other.mean - usual.mean) / usual.std).max(), np.median(other.std / usual.std)
             ours = f"means move by at most {shift:.2f}σ; widths × {ratio:.2f}"
             found.append(Result(f"{width} neurons against 13", "little change", ours))
         return found
@@ -77,8 +73,8 @@ class Reproduction:
         found.append(Result("Tolerance T", "about 1", f"{fit.tolerance:.2f}"))
         sites = self.ensemble.data_sites
         for name in ("ImH", "ReH"):
-            hessian = fit.band(lambda model, name=name: model.cffs(sites.xB, sites.t)[name])[1]  # type: ignore[misc]
-            ratio = np.median(self.model_replicas.cffs(sites.xB, sites.t)[name].std(axis=0) / hessian)
+            hessian = fit.band(partial(Model.cff_values, sites=sites, names=[name]))[1]
+            ratio = np.median(self.model_replicas.cff_values(sites, [name]).std(axis=0) / hessian)
             found.append(Result(f"Model's {name} at the data: replicas' σ over the Hessian's", "", f"{ratio:.2f}"))
         return found
 
@@ -95,12 +91,13 @@ class Reproduction:
             )
         ]
 
+    @cached_property
     def results(self) -> list[Result]:
         return self._networks() + self._model() + self._toy()
 
 
 def recompute(replicas: int = 1000, toys: int = 300) -> Reproduction:
-    crew = Crew(None, thread_count(None), [])
+    crew = Crew.alone()
     fits = {
         width: read_fit("paper2011", {"model.hidden": [width], "training.replicas": replicas}) for width in (12, 13, 14)
     }

@@ -6,7 +6,7 @@ from typing import Any
 from cffmpi.studies.compare import Comparison
 from cffmpi.tables import TextTable
 
-_CLOSURE = {
+CLOSURE_LABELS = {
     "coverage_1sigma": "1σ coverage",
     "coverage_2sigma": "2σ coverage",
     "sqrt_bias_variance": "√(bias/variance)",
@@ -19,7 +19,7 @@ _CLOSURE = {
 def _figures(found: Mapping[str, Any]) -> list[str]:
     return [
         f"{found[key]['value']:.3f}" + (f" ± {found[key]['error']:.3f}" if found[key]["error"] is not None else "")
-        for key in _CLOSURE
+        for key in CLOSURE_LABELS
     ]
 
 
@@ -41,13 +41,13 @@ def closure_verdict(result: Mapping[str, Any]) -> list[str]:
 
 
 def closure_table(result: Mapping[str, Any], region: str) -> TextTable:
-    header = {"at_data": "At the data", "outside": "Outside"}[region], *_CLOSURE.values()
+    header = {"at_data": "At the data", "outside": "Outside"}[region], *CLOSURE_LABELS.values()
     return TextTable(header, [(name, *_figures(found)) for name, found in result[region].items()])
 
 
 def outside_points_table(result: Mapping[str, Any]) -> TextTable:
     rows = [(p["cff"], p["xB"], p["t"], p["truth"], *_figures(p)) for p in result["outside_points"]]
-    return TextTable(("CFF", "xB", "t", "Truth", *_CLOSURE.values()), rows)
+    return TextTable(("CFF", "xB", "t", "Truth", *CLOSURE_LABELS.values()), rows)
 
 
 def scan_columns(result: Mapping[str, Any]) -> dict[str, list[Any]]:

@@ -19,8 +19,9 @@ from cffmpi.problem import draws
 from cffmpi.problem.card import CardLike
 from cffmpi.problem.compiled_rows import data_sites
 from cffmpi.problem.fit import Fit, pose, read_fit
-from cffmpi.problem.problem import NetworkCffs, Problem
-from cffmpi.studies import common
+from cffmpi.problem.problem import Problem
+from cffmpi.problem.wiring import NetworkCffs
+from cffmpi.studies import FOLDS, REPLICAS, common
 
 
 def fold_of_rows(fit: Fit, folds: int) -> Ints:
@@ -99,8 +100,8 @@ def scan(
     card: CardLike,
     grid: Mapping[str, Sequence[Any]],
     *,
-    folds: int = 5,
-    replicas: int = common.REPLICAS,
+    folds: int = FOLDS,
+    replicas: int = REPLICAS,
     output: str | PathLike[str] | None = None,
     overwrite: bool = False,
     threads: int | None = None,
@@ -114,9 +115,8 @@ def scan(
     def task(crew: Crew) -> dict[str, Any]:
         fit = read_fit(card, settings)
         job = ScanJob(fit, grid, folds, replicas)
-        identity = {"--vary": repr(job.settings), "--folds": str(folds), "--replicas": str(replicas)} | fit.identity()
-        return common.run_study(
-            crew, job, "fits", len(job.settings) * (folds + 1), identity, job.conclude, output, overwrite
-        )
+        identity = {"--vary": repr(job.settings), "--folds": str(folds), "--replicas": str(replicas)} | fit.identity
+        fits = len(job.settings) * (folds + 1)
+        return common.run_study(crew, job, "fits", fits, identity, job.conclude, output, overwrite)
 
     return lead(task, threads)

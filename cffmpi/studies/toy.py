@@ -19,7 +19,8 @@ from cffmpi.problem.card import read_card
 from cffmpi.problem.compiled_rows import Sites
 from cffmpi.problem.data import Data
 from cffmpi.problem.fit import pose
-from cffmpi.problem.problem import NetworkCffs, Problem
+from cffmpi.problem.problem import Problem
+from cffmpi.problem.wiring import NetworkCffs
 
 X = np.arange(1, 11) / 11
 CURVE = np.linspace(0.002, 0.998, 100)
@@ -79,7 +80,7 @@ def toys(count: int = 300, seed: int = 1) -> Toys:
     for name, settings in RECIPES.items():
         problem = Problem(pose(read_card("paper2011", settings | {"training.seed": seed})[0], blank))
         replicas = problem.replicas(ids, problem.fit.pseudo_data(ids, data.repeat(NETWORKS, axis=0)))
-        trained = problem.train(replicas, np.zeros(1, bool)).parameters
+        trained = problem.train(replicas).parameters
         networks[name] = NetworkCffs(problem.fit.architecture, sites, ["ImH"])(trained).reshape(count, NETWORKS, -1)
         bands[name] = networks[name].mean(axis=1), networks[name].std(axis=1, ddof=1)
     return Toys(targets, data, bands, networks)

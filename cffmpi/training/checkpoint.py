@@ -18,6 +18,7 @@ from cffmpi.ensemble.storage import Piece
 from cffmpi.errors import InputError
 from cffmpi.outputs import replacing
 
+_PIECES = "piece-*.h5"
 _SAVE_SECONDS = 2.0
 _SAVE_BYTES = 2**25
 Identity = Mapping[str, str]
@@ -41,14 +42,14 @@ def _manifest(folder: Path) -> dict[str, Any] | None:
 
 
 def _saved(folder: Path) -> list[Piece]:
-    return [storage.read_piece(path) for path in sorted(folder.glob("piece-*.h5"))]
+    return [storage.read_piece(path) for path in sorted(folder.glob(_PIECES))]
 
 
 def _other_work(folder: Path, identity: Identity) -> str:
     """How the pieces in `folder`, if there are any, differ from those of this job."""
-    return (
-        differences((_manifest(folder) or {}).get("identity", {}), identity) if any(folder.glob("piece-*.h5")) else ""
-    )
+    if not any(folder.glob(_PIECES)):
+        return ""
+    return differences((_manifest(folder) or {}).get("identity", {}), identity)
 
 
 def check_resumable(output: Path, identity: Identity) -> None:
@@ -93,7 +94,7 @@ class Checkpoint:
         if not overwrite:
             check_resumable(self.folder.with_suffix(""), identity)
         elif _other_work(self.folder, identity):
-            _clear(self.folder, "piece-*.h5")
+            _clear(self.folder, _PIECES)
         content = {"identity": identity, "unit": unit, "ids": [ids.start, ids.stop], "inherited": inherited}
         with replacing(self.folder / "run.json") as stream:
             stream.write(json.dumps(content).encode())
@@ -109,7 +110,7 @@ class Checkpoint:
 
     def save(self) -> None:
         if self.folder and self._unsaved:
-            path = self.folder / f"piece-{uuid.uuid4().hex}.h5"
+            path = self.folder / _PIECES.replace("*", uuid.uuid4().hex)
             storage.write_piece(path, storage.join(self._unsaved))
             self._saved.append(storage.read_piece(path))
             self._unsaved, self._unsaved_bytes, self._last_save = [], 0, time.monotonic()
@@ -155,9 +156,9 @@ def checkpointing(output: Path | None) -> Iterator[Checkpoint]:
         _clear(folder, ".*.tmp")
         try:
             yield Checkpoint(folder)
-            _clear(folder, "piece-*.h5")
+            _clear(folder, _PIECES)
         finally:
-            if not any(folder.glob("piece-*.h5")):
+            if not any(folder.glob(_PIECES)):
                 _clear(folder, "run.json", "lock")
                 with suppress(OSError):  # another run may have moved in already
                     folder.rmdir()

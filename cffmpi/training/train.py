@@ -15,8 +15,8 @@ from cffmpi.ensemble import file
 from cffmpi.ensemble.ensemble import Ensemble
 from cffmpi.ensemble.storage import Piece
 from cffmpi.errors import InputError
-from cffmpi.kernels.lanes import lane_count
 from cffmpi.kernels.trainer import HISTORY
+from cffmpi.kernels.workspace import lane_count
 from cffmpi.outputs import OVERWRITE_CURE, followed, holds_something
 from cffmpi.problem.card import CardLike, run_settings
 from cffmpi.problem.fit import Fit, read_fit
@@ -31,21 +31,19 @@ CURVES = 8  # replicas whose learning curves are kept
 class TrainingJob:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.granule = problem, lane_count(np.float32)
-        self.largest_batch = max(
-            4 * self.granule, 2**20 // (len(problem.fit.data.values) + problem.chain.plan.parameters)
-        )
+        numbers = len(problem.fit.data.values) + problem.chain.plan.parameters  # that a replica takes in memory
+        self.largest_batch = max(4 * self.granule, 2**20 // numbers)
 
     def run(self, ids: Ints, stop: Bools) -> Piece:
         problem, recorded = self.problem, ids[ids < CURVES]
         trained = problem.train(problem.replicas(ids), stop, len(recorded))
-        score = problem.fit.data.score(problem.predict(trained.parameters))
+        _, score, chi2 = problem.scored(trained)
         history = dict(zip(HISTORY, trained.history.T, strict=True))
         weights, powers = np.split(trained.parameters, [problem.fit.architecture.weight_count], axis=1)
         with np.errstate(over="ignore"):
-            replicas = {"id": ids, "weights": weights, "chi2": np.where(trained.finite, score.chi2, np.nan)}
-            replicas |= {"chi2_by_dataset": score.by_dataset.astype(np.float32)} | (
-                {"powers": powers} if powers.size else {}
-            )
+            by_dataset = score.by_dataset.astype(np.float32)
+        replicas = {"id": ids, "weights": weights, "chi2": chi2, "chi2_by_dataset": by_dataset}
+        replicas |= {"powers": powers} if powers.size else {}
         replicas |= {name: history[name].astype(np.int32) for name in ("best_epoch", "epochs")}
         replicas |= {name: history[name] for name in ("training_loss", "validation_loss")}
         return {"replicas": replicas} | ({"curves": {"id": recorded, "loss": trained.curves}} if len(recorded) else {})
@@ -59,7 +57,7 @@ def earlier_result(output: Path, fit: Fit, ids: range, may_be_complete: bool) ->
         earlier = file.load(output)
     except InputError:
         raise InputError(f"{output} already exists. {OVERWRITE_CURE}") from None
-    if changed := differences(earlier.identity, fit.identity()):
+    if changed := differences(earlier.identity, fit.identity):
         raise InputError(f"{output} already exists, and holds another fit: {changed}. {OVERWRITE_CURE}")
     if earlier.ids[0] < ids.start or earlier.ids[-1] >= ids.stop or not (may_be_complete or gaps(earlier.ids, ids)):
         raise InputError(
@@ -78,12 +76,13 @@ def train_fit(
     skip_done: bool = False,
 ) -> Ensemble:
     """Rank 0's part of `train`."""
-    start, ids, job = time.monotonic(), share(fit.card.training.replicas, part), TrainingJob(Problem(fit))
+    start, ids = time.monotonic(), share(fit.card.training.replicas, part)
     # A folder beside a complete output is that of a run that was killed while it tidied up.
     may_be_complete = skip_done or bool(output and folder_of(output).exists())
     with checkpointing(output) as checkpoint:
         earlier = earlier_result(output, fit, ids, may_be_complete) if output and not overwrite else None
-        checkpoint.resume(fit.identity(), "replicas", ids, len(earlier.ids) if earlier else 0, overwrite)
+        job = TrainingJob(Problem(fit))  # it may refuse the card, so it comes before anything is discarded
+        checkpoint.resume(fit.identity, "replicas", ids, len(earlier.ids) if earlier else 0, overwrite)
         if earlier and len(earlier.ids) == len(ids):
             log.info("%s is already complete.", output)
             return earlier

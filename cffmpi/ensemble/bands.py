@@ -1,0 +1,49 @@
+"""A source's bands, and the tables that show them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cffmpi.arrays import Array, Floats
+from cffmpi.ensemble.statistics import Band, Summary, summarize_blocks
+from cffmpi.measurements.table import Table, filled_columns
+from cffmpi.models.model import Model
+from cffmpi.models.source import Source
+from cffmpi.problem.compiled_rows import Sites
+
+
+def gaussian_band(mean: Floats, std: Floats | float = 0.0) -> Band:
+    return {"mean": mean, "std": std + np.zeros_like(mean), "low68": mean - std, "high68": mean + std}
+
+
+def _band(source: Source, summary: Summary) -> Band:
+    if isinstance(source, Model) and source.samples == 1:
+        return gaussian_band(summary.mean)
+    return summary.band
+
+
+def cff_band(source: Source, sites: Sites, names: Sequence[str]) -> Band:
+    """Each entry is [site, name]."""
+    return _band(source, summarize_blocks(source.cff_blocks(sites, names), (-1, len(names))))
+
+
+def band_of_one(source: Source, sites: Sites, name: str) -> Band:
+    """Each entry is [site]."""
+    return _band(source, summarize_blocks(source.cff_blocks(sites, [name])))
+
+
+def prediction_band(source: Source, table: Table, errors: Floats | None = None) -> Band:
+    return _band(source, summarize_blocks(source.prediction_blocks(table, errors)))
+
+
+def cff_columns(sites: Sites, names: Sequence[str], **results: Array) -> dict[str, Array]:
+    """A row for each site and name, from results [site, name] or [site, 1]."""
+    shape = len(sites.t), len(names)
+    columns = {key: getattr(sites, key)[:, None] for key in ("xB", "t", "Q2")} | {"cff": np.array(names)} | results
+    return {key: np.broadcast_to(values, shape).ravel() for key, values in columns.items()}
+
+
+def prediction_columns(table: Table, **results: Array) -> dict[str, Array]:
+    """The table's own columns, then the results. One of its own that has a result's name gets `_given`."""
+    own = table.columns or filled_columns(table.rows)
+    return {name + "_given" * (name in results): values for name, values in own.items()} | results
