@@ -48,6 +48,13 @@ def test_table_equals_gepards_reading(listing):
     assert np.allclose(total, column("err"), rtol=0.02 if listing.normalization_in_syst else 1e-5)
 
 
+def test_each_longitudinal_table_has_its_papers_spin_axis():
+    tables = {name: read_dataset(DataEntry(table=name)).table.rows for name in catalogue.listings() if "-a" in name}
+    axes = {name: set(rows["spin_axis"]) for name, rows in tables.items() if rows["observable"][0] in ("AUL", "ALL")}
+    assert len(axes) == 7
+    assert axes == {name: {"photon" if name.startswith("clas2015") else "beam"} for name in axes}
+
+
 def test_rows_that_gepard_misreads():
     assert read_dataset(DataEntry(table="clas2008-alu")).table.rows["value"][[1, 5]].tolist() == [-0.034, -0.022]
     stat = read_dataset(DataEntry(table="halla2022-xuu")).table.rows["stat"]
