@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench bands fits environments
+.PHONY: run test test-lowest lint bench bands fits environments
 
 run: $(VENV)/.with-mpich  ## the paper's fit
 	mkdir -p build
@@ -12,6 +12,12 @@ run: $(VENV)/.with-mpich  ## the paper's fit
 
 test: $(VENV)/.with-test
 	$(BIN)/python -m pytest
+
+test-lowest: $(VENV)/.with-lint  ## with the oldest libraries that pyproject.toml allows
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
+	@# Matplotlib 3.9 uses names that later pyparsings warn about, and the tests take warnings as errors.
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct '.[test]' 'pyparsing>=3.1,<3.3'
+	build/lowest/bin/pytest
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .

@@ -10,6 +10,8 @@ import numpy as np
 
 from cffmpi.arrays import Floats, Ints
 
+_NUMBERS_IN_CACHE = 2**16
+
 
 class Stream(IntEnum):
     NOISE = 0
@@ -39,8 +41,11 @@ def uniform(seed: int, stream: Stream, ids: Ints, count: int) -> Floats:
 def normal(seed: int, stream: Stream, ids: Ints, count: int) -> Floats:
     """[id, count], by Box and Muller's method."""
     pairs = -(-count // 2)
-    u = uniform(seed, stream, ids, 2 * pairs)
-    radius = np.sqrt(-2 * np.log(u[:, :pairs]))
-    # Single precision is ample for the angle, and its sine is vectorised.
-    angle = (2 * np.pi * u[:, pairs:]).astype(np.float32)
-    return np.concatenate([radius * np.cos(angle), radius * np.sin(angle)], axis=1)[:, :count]
+    values, step = np.empty((len(ids), 2 * pairs)), 1 + _NUMBERS_IN_CACHE // count
+    for first in range(0, len(ids), step):
+        u, own = uniform(seed, stream, ids[first : first + step], 2 * pairs), values[first : first + step]
+        radius = np.sqrt(-2 * np.log(u[:, :pairs]))
+        # Single precision is ample for the angle, and its sine is vectorised.
+        angle = (2 * np.pi * u[:, pairs:]).astype(np.float32)
+        own[:, :pairs], own[:, pairs:] = radius * np.cos(angle), radius * np.sin(angle)
+    return values[:, :count]

@@ -51,16 +51,18 @@ class Fit:
 
     def roles(self, ids: Ints) -> Ints:
         """[replica, row]: whether a row is trained on or held out."""
-        roles = np.full((len(ids), len(self.data.values)), TRAINING, np.uint8)
-        if self.validation_rows:
-            lots = draws.uniform(self.card.training.seed, Stream.SPLIT, ids, roles.shape[1])
-            roles[lots <= np.sort(lots)[:, self.validation_rows - 1, None]] = VALIDATION
-        return roles
+        shape = len(ids), len(self.data.values)
+        if not self.validation_rows:
+            return np.full(shape, TRAINING, np.uint8)
+        lots = draws.uniform(self.card.training.seed, Stream.SPLIT, ids, shape[1])
+        held_out = lots <= np.sort(lots)[:, self.validation_rows - 1, None]
+        return TRAINING + np.uint8(VALIDATION - TRAINING) * held_out
 
     def anchors(self, ids: Ints) -> Floats:
         """[replica, parameter]: the weights, then the prefactors' powers."""
         seed, (spread, _, lowest, highest) = self.card.training.seed, self.prior
-        weights = spread * draws.normal(seed, Stream.WEIGHTS, ids, len(spread))
+        weights = draws.normal(seed, Stream.WEIGHTS, ids, len(spread))
+        weights *= spread
         powers = lowest + (highest - lowest) * draws.uniform(seed, Stream.POWERS, ids, len(lowest))
         return np.concatenate([weights, powers], axis=1)
 
