@@ -13,11 +13,8 @@ run: $(VENV)/.with-mpich  ## the paper's fit
 test: $(VENV)/.with-test
 	$(BIN)/python -m pytest
 
-test-lowest: $(VENV)/.with-lint  ## with the oldest libraries that pyproject.toml allows
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
-	@# Matplotlib 3.9 uses names that later pyparsings warn about, and the tests take warnings as errors.
-	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct '.[test]' 'pyparsing>=3.1,<3.3'
-	build/lowest/bin/pytest
+test-lowest: build/lowest  ## with the oldest libraries that pyproject.toml allows
+	build/lowest/bin/python -m pytest
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .
@@ -45,3 +42,9 @@ $(BIN)/python:
 $(VENV)/.with-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@
+
+# Matplotlib 3.9 uses names that later pyparsings warn about, and the tests take warnings as errors.
+build/lowest: $(VENV)/.with-lint
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --python $@ --resolution lowest-direct --editable '.[test]' 'pyparsing>=3.1,<3.3' \
+	    || { rm -r $@; false; }
