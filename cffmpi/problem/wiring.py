@@ -25,7 +25,7 @@ class Grid(NamedTuple):
 
 
 EXACT = Grid(dispersion.FINE_STEP, None)  # a line through every site
-TRAINING_GRIDS = (Grid(0.3, (8, 5)), Grid(0.26, (11, 8)), Grid(0.22, (16, 12)), Grid(0.16, None))
+TRAINING_GRIDS = (Grid(0.36, (8, 6)), Grid(0.34, (9, 7)), Grid(0.28, (11, 8)), Grid(0.22, (16, 12)), Grid(0.16, None))
 
 
 class MapBuilder:
