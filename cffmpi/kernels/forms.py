@@ -97,11 +97,15 @@ def pack_reverse(description: Description) -> Reverse:
     register = np.where(register < features + 2 * len(ratios), register, rows + description.row)
     form, feature, value = description.linear
     square, pairs, weight = description.squares
-    by_pair = np.column_stack([deltas[description.cffs + square].repeat(2), pairs[:, ::-1].ravel()])
+    # A product passes its delta to each factor, times the other. For a CFF squared, the two make one entry.
+    is_mixed = pairs[:, 0] != pairs[:, 1]
+    square, pairs = np.concatenate([square, square[is_mixed]]), np.concatenate([pairs, pairs[is_mixed, ::-1]])
+    weight = np.concatenate([weight * (2 - is_mixed), weight[is_mixed]])
+    to_cffs = Entries(pairs[:, 0], np.column_stack([deltas[description.cffs + square], pairs[:, 1]]), weight)
     return Reverse(
         end=int(deltas[-1]) + 1,
         features=sparse.pack(Entries(feature[:, 0], register[form, None], value), deltas),
-        squares=sparse.pack(Entries(pairs.ravel(), by_pair, weight.repeat(2)), deltas[: description.cffs]),
+        squares=sparse.pack(to_cffs, deltas[: description.cffs]),
     )
 
 

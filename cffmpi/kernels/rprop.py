@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from cffmpi.arrays import Floats
-from cffmpi.kernels.jit import inlined
+from cffmpi.kernels.jit import called, inlined
 from cffmpi.kernels.lanes import (
     Lanes,
     Pointer,
@@ -45,7 +45,7 @@ def start_gradient(rules: Rules, parameters: Pointer, anchors: Pointer, gradient
     return loss
 
 
-@inlined
+@called
 def update(
     rules: Rules, parameters: Pointer, gradient: Pointer, moves: Pointer, steps: Pointer, best: Pointer, keep: int
 ) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cffmpi.arrays import Floats, Ints
 from cffmpi.kernels.jit import inlined
-from cffmpi.kernels.lanes import Pointer, advanced, filled, fma, scalars
+from cffmpi.kernels.lanes import Lanes, Pointer, advanced, filled, fma, scalars
 
 _HEIGHT = 4
 
@@ -25,9 +25,9 @@ class Entries(NamedTuple):
 
 class Sparse(NamedTuple):
     lengths: Ints  # of each slice
-    targets: Ints  # [slice, 4]
+    targets: Ints  # [slice, 4], paired
     constants: Floats  # [slice, 4]
-    factors: Ints  # [entry of a slice, 4, factor]
+    factors: Ints  # [entry of a slice, 4, factor], paired
     values: Floats  # [entry of a slice, 4]
 
 
@@ -52,7 +52,18 @@ def pack(entries: Entries, targets: Ints, constants: Floats | float = 0.0) -> Sp
     factors = np.zeros((len(values), entries.factors.shape[1]), np.int32)
     values[cells], factors[cells] = entries.value[by_row], entries.factors[by_row]
     constants = np.broadcast_to(constants, targets.shape)[order]
-    return Sparse(lengths.astype(np.int32), targets[order].astype(np.int32), constants, factors, values)
+    return Sparse(lengths.astype(np.int32), _paired(targets[order]), constants, _paired(factors), values)
+
+
+def _paired(indices: Ints) -> Ints:
+    """Two indices in each word, since loads are what limits these loops."""
+    low, high = indices.astype(np.int64).reshape(-1, 2).T
+    return low | high << 32
+
+
+@inlined
+def _pair(word: int) -> tuple[int, int]:
+    return word & 0xFFFFFFFF, word >> 32
 
 
 @inlined
@@ -63,24 +74,33 @@ def apply(matrix: Sparse, source: Pointer, result: Pointer) -> None:
         a, b = filled(result, constants[0]), filled(result, constants[1])
         c, d = filled(result, constants[2]), filled(result, constants[3])
         for _ in range(scalars(matrix.lengths)[index]):
-            a, b = fma(source[factors[0]], values[0], a), fma(source[factors[1]], values[1], b)
-            c, d = fma(source[factors[2]], values[2], c), fma(source[factors[3]], values[3], d)
-            factors, values = advanced(factors, 4), advanced(values, 4)
-        result[targets[0]], result[targets[1]], result[targets[2]], result[targets[3]] = a, b, c, d
-        targets, constants = advanced(targets, 4), advanced(constants, 4)
+            (i, j), (k, m) = _pair(factors[0]), _pair(factors[1])
+            a, b = fma(source[i], values[0], a), fma(source[j], values[1], b)
+            c, d = fma(source[k], values[2], c), fma(source[m], values[3], d)
+            factors, values = advanced(factors, 2), advanced(values, 4)
+        (i, j), (k, m) = _pair(targets[0]), _pair(targets[1])
+        result[i], result[j], result[k], result[m] = a, b, c, d
+        targets, constants = advanced(targets, 2), advanced(constants, 4)
+
+
+@inlined
+def _plus_term(total: Lanes, memory: Pointer, factors: int, value: float) -> Lanes:
+    left, right = _pair(factors)
+    return fma(memory[left] * value, memory[right], total)
 
 
 @inlined
 def apply_bilinear(matrix: Sparse, memory: Pointer, add: bool) -> None:
     """Start from what the targets hold, or from zero."""
-    i, values, targets = scalars(matrix.factors), scalars(matrix.values), scalars(matrix.targets)
+    factors, values, targets = scalars(matrix.factors), scalars(matrix.values), scalars(matrix.targets)
     for index in range(len(matrix.lengths)):
+        (i, j), (k, m) = _pair(targets[0]), _pair(targets[1])
         a = b = c = d = filled(memory, 0.0)
         if add:
-            a, b, c, d = memory[targets[0]], memory[targets[1]], memory[targets[2]], memory[targets[3]]
+            a, b, c, d = memory[i], memory[j], memory[k], memory[m]
         for _ in range(scalars(matrix.lengths)[index]):
-            a, b = (fma(memory[i[0]] * values[0], memory[i[1]], a), fma(memory[i[2]] * values[1], memory[i[3]], b))
-            c, d = (fma(memory[i[4]] * values[2], memory[i[5]], c), fma(memory[i[6]] * values[3], memory[i[7]], d))
-            i, values = advanced(i, 8), advanced(values, 4)
-        memory[targets[0]], memory[targets[1]], memory[targets[2]], memory[targets[3]] = a, b, c, d
-        targets = advanced(targets, 4)
+            a, b = _plus_term(a, memory, factors[0], values[0]), _plus_term(b, memory, factors[1], values[1])
+            c, d = _plus_term(c, memory, factors[2], values[2]), _plus_term(d, memory, factors[3], values[3])
+            factors, values = advanced(factors, 4), advanced(values, 4)
+        memory[i], memory[j], memory[k], memory[m] = a, b, c, d
+        targets = advanced(targets, 2)
