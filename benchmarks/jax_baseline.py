@@ -56,7 +56,7 @@ def _buckets(description, parts):
     """The sites in a new order; each bucket's tables; and for each bucket's two kinds of rows, their places."""
     sites, groups = list(_site_tables(description, parts)), {}
     for index, site in enumerate(sites):
-        key = (*(int(np.ceil(np.log(len(forms) + 1) / np.log(6))) for forms in site[1:3]), len(site[0]) > 1)
+        key = (*(int(np.ceil(np.log(len(forms) + 1) / np.log(4))) for forms in site[1:3]), len(site[0]) > 1)
         groups.setdefault(key if len(sites) > 30 else 0, []).append(index)
     tables, places = [], []
     for members in groups.values():
@@ -80,14 +80,14 @@ def _observe(cffs, tables, few_parts):
             pairs = np.argwhere(squares.any(axis=(0, 1)))
             q = sum(squares[:, :, i, j, None] * (f[:, i] * f[:, j])[:, None] for i, j in pairs)
         else:
-            halves = (squares.reshape(sites, rank * parts, parts) @ f).reshape(sites, rank, parts, -1)
+            halves = (squares.reshape(sites, rank * parts, parts) @ f).reshape(sites, rank, *f.shape[1:])
             q = (halves * f[:, None]).sum(axis=2)
         features = jnp.concatenate([f, q], axis=1)
         if plain.size:
             yield plain[..., 1:] @ features
         if above.size:
             ratios = (above[..., 1:] @ features + above[..., :1]) / (below[..., 1:] @ features + below[..., :1])
-            yield ratios if sums.shape[1] == sums.shape[2] else sums @ ratios
+            yield ratios if sums.sum(axis=2).max() == 1 else sums @ ratios
 
 
 def make_trainer(problem, axes):
