@@ -3,7 +3,7 @@ from html import escape
 from pathlib import Path
 
 import pandas as pd
-from helpers import run
+from helpers import card_of, rows, run
 
 import cffmpi
 
@@ -43,6 +43,13 @@ def test_ensembles_of_one_name_each_get_a_band():
     figure = cffmpi.report.cff_figure([cffmpi.train("hermes", replicas=20, seed=seed) for seed in (1, 2)])
     assert len(figure.axes[0].collections) == 2
     assert [text.get_text() for text in figure.legends[0].texts][:2] == ["the ensemble (1)", "the ensemble (2)"]
+
+
+def test_rows_at_different_xB_are_not_joined_into_one_curve():
+    t = [-0.13, -0.135, -0.14, -0.23, -0.235, -0.24]
+    table = rows(observable="ImH", xB=[0.18, 0.34, 0.25] * 2, t=t, value=3.0, stat=0.5)
+    figure = cffmpi.report.data_figure(cffmpi.train(card_of(table, model={"cffs": ["ImH"]}), replicas=20))
+    assert [axes.get_title() for axes in figure.axes[:-1]] == [f"$x_B$ ≈ {xB}" for xB in (0.18, 0.34, 0.25)]
 
 
 def test_report_of_a_single_replica():

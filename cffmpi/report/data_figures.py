@@ -17,6 +17,7 @@ from cffmpi.report.cff_figures import draw_band
 from cffmpi.report.style import Figure
 
 _LONGEST_CURVE = 14  # rows of one harmonic, beyond which they are split by xB and Q²
+_SAME_PANEL = 0.15  # in ln xB, ln Q² and the logarithm of the beam energy
 
 
 class Curve(NamedTuple):
@@ -37,6 +38,13 @@ def _abscissa(rows: Array, against: str) -> Floats:
     return -rows["t"] if against == "t" else rows[against]
 
 
+def _is_one_curve_in_t(rows: Array) -> bool:
+    """xB may drift with t. But where it jumps back and forth, a band through the rows would be a zigzag."""
+    t, jumps = np.sort(rows["t"]), np.diff(np.log(rows["xB"][np.argsort(rows["t"])]))
+    zigzag = (jumps > _SAME_PANEL).any() and (jumps < -_SAME_PANEL).any()
+    return len(t) <= _LONGEST_CURVE and bool(np.diff(t).all()) and not zigzag
+
+
 def curves(table: Table) -> list[Curve]:
     rows, found = table.rows, []
     in_phi, binning = ~np.isnan(rows["phi"]), table.binnings
@@ -47,8 +55,8 @@ def curves(table: Table) -> list[Curve]:
         against = named if named in counts else "t" if counts["t"] > 1 else max(counts, key=counts.__getitem__)
         against = "phi" if in_phi[group[0]] else against
         parts = [np.arange(len(group))]
-        if against == "t" and (len(group) > _LONGEST_CURVE or counts["t"] < len(group)):
-            coarse = (np.nan_to_num(np.round(np.log(own[name]) / 0.15)) for name in ("xB", "Q2", "beam_energy"))
+        if against == "t" and not _is_one_curve_in_t(own):
+            coarse = (np.nan_to_num(np.round(np.log(own[name]) / _SAME_PANEL)) for name in ("xB", "Q2", "beam_energy"))
             parts = _groups(*coarse)
         found += [Curve(group[part][np.argsort(_abscissa(own[part], against))], against) for part in parts]
     return found
