@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 
+def printable(text: str) -> str:
+    """Users' text stays on its line, and sends the terminal no commands."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
 def cell(value: Any) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float):
         return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".")
-    return "".join(character if character.isprintable() else "?" for character in str(value))
+    return printable(str(value))
 
 
 class TextTable(NamedTuple):

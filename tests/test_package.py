@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import EXAMPLES, ROOT, TOOLS
+from helpers import EXAMPLES, ROOT, TOOLS, refusal, run
 
 import cffmpi
 
@@ -18,6 +18,16 @@ def test_public_names():
     assert all(getattr(cffmpi, name) is not None for name in cffmpi.__all__)
     manual = (ROOT / "docs/python.md").read_text()
     assert [name for name in cffmpi.__all__ + cffmpi.report.__all__ if name not in manual] == []
+
+
+def test_output_does_not_depend_on_the_locale(paper_file):
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert "χ² of mean" in run("info", paper_file, env=ascii_only).stdout
+
+
+def test_a_message_quotes_a_cell_on_one_line(tmp_path):
+    (tmp_path / "table.csv").write_text('observable,xB,t\n"Im\nH\x1b[2J",0.1,-0.1\n')
+    assert "'Im?H?[2J' is no observable" in refusal("predict", "km09a", "table.csv")
 
 
 def test_help_imports_no_numerical_library():

@@ -12,6 +12,7 @@ import typer
 from cffmpi.cli import fitting, inputs, results, studies, submit
 from cffmpi.cluster.launcher import is_first_task
 from cffmpi.errors import CffmpiError
+from cffmpi.tables import printable
 from cffmpi.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -37,12 +38,13 @@ def main() -> None:
     # Imports make nearly all our objects, and none of them is garbage. Sweeping them costs a tenth of a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # as in files, whatever the locale
     log = logging.getLogger("cffmpi")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO if is_first_task() else logging.ERROR)
     try:
         app(prog_name="cffmpi")
     except (CffmpiError, OSError, MemoryError) as failure:
-        log.warning("cffmpi: %s", str(failure) or "Out of memory.")
+        log.warning("cffmpi: %s", printable(str(failure)) or "Out of memory.")
         # A launcher ends all tasks once one fails, so only the one that speaks may fail.
         sys.exit(getattr(failure, "exit_status", 1) if is_first_task() else 0)
