@@ -69,8 +69,10 @@ def around_the_kernel():
 
 
 def two_ranks():
-    for preset, trial in (("world-phi", 96), ("world-harmonics", 320), ("paper2011", 50_000)):
-        replicas = int(trial * 20 / once(lambda p=preset, n=trial: cffmpi.train(p, replicas=n, threads=1)))
+    for preset, trial in (("world-phi", 192), ("world-harmonics", 576), ("paper2011", 80_000)):
+        # The difference leaves out the start, which would make the run shorter than 20 s.
+        few, more = (best_time(train(preset, "--replicas", n, ranks=1), 1) for n in (trial, 2 * trial))
+        replicas = int(trial * 20 / (more - few))
         one, two = np.min(
             [[once(train(preset, "--replicas", replicas, ranks=n)) for n in (1, 2)] for _ in range(2)], axis=0
         )

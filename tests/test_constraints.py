@@ -110,6 +110,12 @@ def test_local_fit_gives_propagated_errors():
     )
 
 
+def test_local_fit_of_a_single_cff_gives_its_propagated_error():
+    card, table, errors = local_card(["XLU"], ["ImH"])
+    found, slope = cffmpi.local(card).columns(), cffmpi.predict_columns(table.assign(ImH=1, ImHt=0))[0]
+    assert found["std"][0] == pytest.approx(errors[0] / abs(slope), rel=0.08)
+
+
 def test_local_replicas_do_not_depend_on_threads_or_on_their_number():
     few, many = (cffmpi.local("hermes", threads=t, settings={"training.replicas": n}) for t, n in ((1, 21), (3, 70)))
     assert np.array_equal(few.twins, many.twins[:21])

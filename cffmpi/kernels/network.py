@@ -24,9 +24,8 @@ _FIELDS = ("kind", "nodes", "fan_in", "fan_out", "weights", "result", "source", 
 STEP = np.dtype([(name, np.int64) for name in _FIELDS])
 NOWHERE = -1
 _LN_2 = float(np.log(2))
-_TILE_REGISTERS = (
-    900  # of one layer's activations: more would fall out of the first-level cache, and fewer reload the weights
-)
+# Of one layer's activations. Larger tiles fall out of the cache, and smaller ones reload the weights too often.
+_TILE_REGISTERS = 900
 
 
 class Network(NamedTuple):

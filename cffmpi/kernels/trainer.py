@@ -77,7 +77,7 @@ def train(chain: Chain, schedule: Schedule, replicas: Replicas, stop: Bools | No
     sizes = [len(chain.plan.memory), *[chain.plan.parameters] * 6, *[chain.plan.outputs * chain.mapped] * 2]
     sizes += [chain.reverse.end, rows, residuals.scratch_size(chain.shared), 8]
     layout = _Layout(*np.cumsum(sizes).tolist())
-    if not chain.mapped:
+    if not chain.mapped:  # the outputs take no room of their own: they are the forms' CFFs
         layout = layout._replace(output_deltas=layout.forms + chain.forms.end)
     work = allocate(layout.end, dtype)
     work[: layout.parameters] = chain.plan.memory[:, None]
