@@ -148,7 +148,13 @@ def test_gepard_format():
 
 
 @pytest.mark.parametrize(
-    "saved", [str, lambda text: text.replace(",", ";").replace("\n", ";;\r\n"), lambda text: text.replace("'", "")]
+    "saved",
+    [
+        str,
+        lambda text: text.replace(",", ";").replace("\n", ";;\r\n"),
+        lambda text: text.replace("'", ""),
+        lambda text: text.replace("sys ", "sys\N{NO-BREAK SPACE}"),
+    ],
 )
 def test_hepdata_format(saved):
     block = (

@@ -11,7 +11,7 @@ from cffmpi.measurements.sheet import Sheet, is_number, number, sheet_of_records
 
 _VARIABLES = {"q2": "Q2", "w": "W", "x": "xB", "xb": "xB", "xbj": "xB", "phi": "phi", "t": "t", "abst": "t", "-t": "t"}
 _OBSERVABLES = {"dsig/dt": "dsigma_dt", "dsigma/dt": "dsigma_dt", "sig": "sigma", "sigma": "sigma"}
-_ERROR = re.compile(r"(.*) [-+−]")
+_ERROR = re.compile(r"(.*)\s[-+−]")
 _QUALIFIER = re.compile(r"#:([^,;\t]+)[,;\t]+(.*?)[,;\s]*$")
 
 
