@@ -88,6 +88,11 @@ def test_overlapping_tables_are_refused(pair):
     assert len(read_fit(card | {"allow_overlap": True}).data.datasets) == 2
 
 
+def test_a_table_that_is_cut_away_overlaps_with_none():
+    card = {"data": [{"table": "hermes2009-ac", "cuts": {"Q2_min": 50}}, {"table": "hermes2012-ac"}]}
+    assert read_fit(card).data.names == ["hermes2012-ac"]
+
+
 def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setattr(catalogue, "find_spec", lambda _: None)
     monkeypatch.setattr(catalogue, "_gepard_files", catalogue._gepard_files.__wrapped__)

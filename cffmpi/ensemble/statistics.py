@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cffmpi.arrays import Bools, Floats
+from cffmpi.arrays import Bools, Floats, chunks
 from cffmpi.errors import InputError
 
 Band = dict[str, Floats]  # with the keys of BAND
@@ -96,8 +96,7 @@ def summarize_blocks(blocks: Iterable[Floats], shape: tuple[int, ...] = (-1,)) -
     """Of arrays [sample, some columns], only one of which is held at a time."""
     parts = []
     for block in blocks:
-        step = max(1, _NUMBERS_IN_CACHE // len(block))
-        parts += [_statistics(block[:, first : first + step]) for first in range(0, block.shape[1], step)]
+        parts += [_statistics(block[:, some]) for some in chunks(block.shape[1], _NUMBERS_IN_CACHE // len(block))]
         del block
     return Summary(**{name: np.concatenate([part[name] for part in parts]).reshape(shape)[()] for name in parts[0]})
 

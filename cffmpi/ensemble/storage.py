@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import h5py
 import numpy as np
 
-from cffmpi.arrays import Array, Ints
+from cffmpi.arrays import Array, Ints, chunks
 from cffmpi.errors import CffmpiError, InputError
 from cffmpi.outputs import replacing
 
@@ -32,9 +32,8 @@ Piece = Mapping[str, Mapping[str, Rows]]
 
 
 def blocks(array: Rows, most: int = BLOCK_BYTES) -> Iterator[slice]:
-    count = array.shape[0]
-    step = max(1, min(most, BLOCK_BYTES // max(1, array.dtype.itemsize * int(np.prod(array.shape[1:])))))
-    return (slice(first, min(first + step, count)) for first in range(0, count, step))
+    row_bytes = array.dtype.itemsize * int(np.prod(array.shape[1:]))
+    return chunks(array.shape[0], min(most, BLOCK_BYTES // max(1, row_bytes)))
 
 
 def _stamp(stream: Any) -> tuple[int, int]:

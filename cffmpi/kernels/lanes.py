@@ -5,7 +5,7 @@ lane nor on its neighbours. Comparisons give an integer with a bit for each lane
 """
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -71,19 +71,6 @@ def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
     suffix = f"v{kind.count}f{VECTOR_BYTES * 8 // kind.count}"
     signature = ir.FunctionType(kind, [kind] * len(vectors))
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), vectors)
-
-
-def for_each_size(builder: Any, size: Any, largest: int) -> Iterator[int]:
-    """What the loop's body emits for n = 1, 2, … `largest` is run where `size` is n."""
-    done = builder.append_basic_block()
-    switch = builder.switch(size, done)
-    for n in range(1, largest + 1):
-        case = builder.append_basic_block()
-        switch.add_case(n, case)
-        builder.position_at_end(case)
-        yield n
-        builder.branch(done)
-    builder.position_at_end(done)
 
 
 def emit_limit(builder: Any, beyond: str, value: Any, limit: Any) -> Any:

@@ -26,11 +26,8 @@ class Description(NamedTuple):
     def selection(self) -> tuple[Ints, Floats] | None:
         """Each result's source and factor, if the map does no more than pick and scale."""
         order = np.argsort(self.entries.row)
-        if (
-            self.blocks
-            or self.constant.any()
-            or not np.array_equal(self.entries.row[order], np.arange(len(self.constant)))
-        ):
+        has_one_entry_each = np.array_equal(self.entries.row[order], np.arange(len(self.constant)))
+        if self.blocks or self.constant.any() or not has_one_entry_each:
             return None
         return self.entries.factors[order, 0], self.entries.value[order]
 

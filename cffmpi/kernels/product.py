@@ -4,7 +4,7 @@ A matrix is a tuple (pointer, step between rows, step between columns). Each sum
 index whatever the block's shape, so the blocking does not change a bit of the result.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from cffmpi.kernels.exponential import emit_logistic
 from cffmpi.kernels.jit import WIDE_VECTORS, called, inlined
-from cffmpi.kernels.lanes import Pointer, advanced, as_vector, call_llvm, for_each_size
+from cffmpi.kernels.lanes import Pointer, advanced, as_vector, call_llvm
 
 Matrix = tuple[Pointer, int, int]
 Vector = tuple[Pointer, int, int]  # pointer, step, length
@@ -22,6 +22,19 @@ Finish = Callable[[Any, Any, Any], Any]  # emits an entry of C, from the builder
 
 # A block fills the 32 registers of AVX-512, or the 16 of AVX2.
 HEIGHT, _WIDTH = 3, 8 if WIDE_VECTORS else 4
+
+
+def _for_each_size(builder: Any, size: Any, largest: int) -> Iterator[int]:
+    """What the loop's body emits for n = 1, 2, … `largest` is run where `size` is n."""
+    done = builder.append_basic_block()
+    switch = builder.switch(size, done)
+    for n in range(1, largest + 1):
+        case = builder.append_basic_block()
+        switch.add_case(n, case)
+        builder.position_at_end(case)
+        yield n
+        builder.branch(done)
+    builder.position_at_end(done)
 
 
 def _blocked_product(height: int, widest: int, finish: Finish, from_d: bool = False) -> Any:
@@ -55,7 +68,7 @@ def _blocked_product(height: int, widest: int, finish: Finish, from_d: bool = Fa
             rows, width = values[4:6]
             whole = builder.sub(rows, builder.urem(rows, rows.type(height)))
             runs = [(rows.type(0), whole, height), (whole, rows, 1)][: 1 + (height > 1)]
-            for columns in for_each_size(builder, width, widest):
+            for columns in _for_each_size(builder, width, widest):
                 for first, stop, step in runs:
                     with cgutils.for_range_slice(builder, first, stop, rows.type(step)) as (row, _):
                         emit_block(context, builder, signature.args, values, row, (step, columns))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cffmpi import limits
-from cffmpi.arrays import Array, Bools, Floats
+from cffmpi.arrays import Array, Bools, Floats, chunks
 from cffmpi.errors import InputError, suggestion
 from cffmpi.measurements.table import BINNED, SIDES, Table
 from cffmpi.physics.cffs import CROSSOVER, PARTS, QUANTITIES, split_flavour
@@ -38,10 +38,6 @@ class Cffs(dict[str, Floats]):
         raise KeyError(name)
 
 
-def _chunks(count: int, size: int) -> Iterator[slice]:
-    return (slice(first, min(first + size, count)) for first in range(0, count, max(size, 1)))
-
-
 def _side_by_side(blocks: Iterable[Floats]) -> Floats:
     first, *others = blocks
     return np.hstack([first, *others]) if others else first
@@ -50,7 +46,7 @@ def _side_by_side(blocks: Iterable[Floats]) -> Floats:
 def _rows_at_once(table: Table, most: int) -> int:
     """A bin has hundreds of sites."""
     binned = any(not np.isnan(table.rows[f"{name}_low"]).all() for name in BINNED[:3])
-    return max(1, most // (64 if binned else 1))
+    return most // (64 if binned else 1)
 
 
 class Source(ABC):
@@ -130,7 +126,7 @@ class Source(ABC):
         quantities = [name.replace(CROSSOVER, "ImH") for name in names]
         factors = np.array([1 / np.pi if CROSSOVER in name else 1 for name in names])
         size = min(self.sites_at_once, _NUMBERS_AT_ONCE // (self.samples * len(names)))
-        for chunk in _chunks(len(sites.t), max(size, 1)):
+        for chunk in chunks(len(sites.t), size):
             values = self._gathered(self.cff_batches(sites.take(chunk), quantities))
             yield values if quantities == list(names) else values * np.tile(factors, chunk.stop - chunk.start)
             del values
@@ -150,8 +146,8 @@ class Source(ABC):
     def prediction_blocks(self, table: Table, errors: Floats | None = None) -> Iterator[Floats]:
         """[sample, some rows], for all the rows in turn. With `errors`, only as precisely as those need."""
         self.check_table(table)
-        size = min(_rows_at_once(table, self.sites_at_once), max(1, _NUMBERS_AT_ONCE // self.samples))
-        for chunk in _chunks(len(table), size):
+        size = min(_rows_at_once(table, self.sites_at_once), _NUMBERS_AT_ONCE // self.samples)
+        for chunk in chunks(len(table), size):
             unit = None if errors is None else errors[chunk]
             rows = compile_rows(Expansion(table.take(chunk), self.parts, self.form_factors, unit))
             values = self._gathered(map(rows.values, self.cff_batches(rows.sites, rows.quantities)))
@@ -194,7 +190,7 @@ def predict_columns(table: TableLike, form_factors: FormFactors = "kelly") -> Fl
     parts = [name for name in PARTS if name in table.columns] or ["ImH"]
     cffs = np.nan_to_num(np.column_stack([table.columns.get(name, np.zeros(len(table))) for name in parts]))
     values = []
-    for chunk in _chunks(len(table), _rows_at_once(table, 2048)):
+    for chunk in chunks(len(table), _rows_at_once(table, 2048)):
         rows = compile_rows(Expansion(table.take(chunk), parts, form_factors, cffs=cffs[chunk], precision=1e-8))
         at_sites = np.pad(cffs[chunk][rows.site_row], ((0, 0), (0, len(rows.quantities) - len(parts))))
         values.append(rows.values(at_sites.reshape(1, -1))[0])

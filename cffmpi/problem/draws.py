@@ -8,7 +8,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from cffmpi.arrays import Floats, Ints
+from cffmpi.arrays import Floats, Ints, chunks
 
 _NUMBERS_IN_CACHE = 2**16
 
@@ -41,11 +41,11 @@ def uniform(seed: int, stream: Stream, ids: Ints, count: int) -> Floats:
 def normal(seed: int, stream: Stream, ids: Ints, count: int) -> Floats:
     """[id, count], by Box and Muller's method."""
     pairs = -(-count // 2)
-    values, step = np.empty((len(ids), 2 * pairs)), 1 + _NUMBERS_IN_CACHE // count
-    for first in range(0, len(ids), step):
-        u, own = uniform(seed, stream, ids[first : first + step], 2 * pairs), values[first : first + step]
+    values = np.empty((len(ids), 2 * pairs))
+    for some in chunks(len(ids), _NUMBERS_IN_CACHE // count):
+        u = uniform(seed, stream, ids[some], 2 * pairs)
         radius = np.sqrt(-2 * np.log(u[:, :pairs]))
         # Single precision is ample for the angle, and its sine is vectorised.
         angle = (2 * np.pi * u[:, pairs:]).astype(np.float32)
-        own[:, :pairs], own[:, pairs:] = radius * np.cos(angle), radius * np.sin(angle)
+        values[some, :pairs], values[some, pairs:] = radius * np.cos(angle), radius * np.sin(angle)
     return values[:, :count]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cffmpi.arrays import Array, Bools, Floats, Ints
+from cffmpi.arrays import Array, Bools, Floats, Ints, chunks
 from cffmpi.measurements.checks import points_of
 from cffmpi.measurements.table import BINNED, Table, harmonic_orders
 from cffmpi.physics import kinematics
@@ -68,8 +68,8 @@ class Expansion:
 
     def _converged(self, group: Ints, dimensions: int, order: int, phi_bin: bool) -> Iterator[Terms]:
         if not dimensions and not phi_bin and order < 0:
-            for first in range(0, len(group), _POINTS_AT_ONCE):
-                yield self._expand(group[first : first + _POINTS_AT_ONCE], 1, 1)
+            for some in chunks(len(group), _POINTS_AT_ONCE):
+                yield self._expand(group[some], 1, 1)
             return
         ladder = _VOLUME_LADDER if dimensions > 1 else _LINE_LADDER if dimensions or phi_bin else _HARMONIC_LADDER
         if ladder is _HARMONIC_LADDER and self.errors is None:
@@ -83,15 +83,15 @@ class Expansion:
             if level == len(ladder):
                 self._refuse(group[0])
             count, angles = ladder[level]
-            size = max(1, 4 * _POINTS_AT_ONCE // (count**dimensions * (angles if angular else 1)))
-            for first in range(0, len(group), size):
-                chunk = group[first : first + size]
+            size = 4 * _POINTS_AT_ONCE // (count**dimensions * (angles if angular else 1))
+            for some in chunks(len(group), size):
+                chunk = group[some]
                 terms = self._expand(chunk, count, angles)
                 values, scales = self._probe(terms, chunk)
                 pending = np.ones(len(chunk), bool)
                 if earlier:
                     allowed = precision * scales if self.errors is None else _FIT_PRECISION * self.errors[chunk]
-                    pending = ~(np.abs(values - earlier[1][:, first : first + size]) <= allowed).all(axis=0)
+                    pending = ~(np.abs(values - earlier[1][:, some]) <= allowed).all(axis=0)
                     # A fit evaluates its terms a million times, so it takes the smaller of two rules that agree.
                     accepted = terms if self.errors is None else earlier[0]
                     yield accepted.take(np.isin(accepted.row, chunk[~pending]))

@@ -40,7 +40,8 @@ def _abscissa(rows: Array, against: str) -> Floats:
 
 def _is_one_curve_in_t(rows: Array) -> bool:
     """xB may drift with t. But where it jumps back and forth, a band through the rows would be a zigzag."""
-    t, jumps = np.sort(rows["t"]), np.diff(np.log(rows["xB"][np.argsort(rows["t"])]))
+    rows = rows[np.argsort(rows["t"])]
+    t, jumps = rows["t"], np.diff(np.log(rows["xB"]))
     zigzag = (jumps > _SAME_PANEL).any() and (jumps < -_SAME_PANEL).any()
     return len(t) <= _LONGEST_CURVE and bool(np.diff(t).all()) and not zigzag
 

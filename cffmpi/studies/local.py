@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cffmpi.arrays import Array, Bools, Floats, Ints
+from cffmpi.arrays import Array, Bools, Floats, Ints, chunks
 from cffmpi.cluster.crew import Crew
 from cffmpi.ensemble import veto
 from cffmpi.ensemble.sources import SourceLike, open_source
@@ -65,7 +65,7 @@ class LocalJob:
             values = fixed.cff_values(self.rows.sites, held)
             self.constant[:, len(self.free) : len(self.free) + len(held)] = values.reshape(-1, len(held))
         self.axes, self.training_rows = self._axes(), TrainingRows(data, self.rows, all_trained=True)
-        self.chains = [self._chain(start) for start in _STARTS]
+        self.chain = self._chain()
         self.granule = lane_count(np.float32) // 2
         self.largest_batch = max(self.granule, 2**19 // len(table))
 
@@ -86,21 +86,23 @@ class LocalJob:
         slopes = self.predict(steps) - self.predict(-steps)
         return self.sizes[:, :, None] * np.linalg.eigh(self.by_bin(slopes[:, None] * slopes).T)[1]
 
-    def _chain(self, start: float) -> trainer.Chain:
+    def _chain(self) -> trainer.Chain:
         builder, site_bin = MapBuilder(*self.constant.shape), self.bin[self.rows.site_row]
         builder.constant[:] = self.constant
         count = self.sizes.size
         for i in range(len(self.free)):
             builder.add(i, np.arange(count).reshape(self.sizes.shape)[site_bin], self.axes[site_bin, i])
         ones, bias = np.ones(count), Network(np.zeros((1, 0)), (count,), np.zeros((1, 0)))
-        rules = rprop.Rules(start_factor=start * ones, first_step=0.01 * ones, stiffness=ones, bounds=np.zeros((0, 2)))
+        rules = rprop.Rules(start_factor=ones, first_step=0.01 * ones, stiffness=ones, bounds=np.zeros((0, 2)))
         return assemble(self.training_rows, [bias], builder.finish(), rules)
 
     def _fit(self, anchors: Floats, targets: Floats, stop: Bools) -> Floats:
         replicas = self.training_rows.replicas(anchors, targets, np.full(targets.shape, trainer.TRAINING, np.uint8))
         schedule = trainer.Schedule(self.training.max_epochs, patience=0, validate=False)
         solutions, misfits, sizes, pulls = [], [], [], []
-        for chain in self.chains:
+        rules = self.chain.rules
+        for start in _STARTS:
+            chain = self.chain._replace(rules=rules._replace(start_factor=start * rules.start_factor))
             found = trainer.train(chain, schedule, replicas, stop).parameters.reshape(-1, *self.sizes.shape)
             solutions.append((self.axes * found[:, :, None]).sum(axis=3))
             misfits.append(self.chi2(self.predict(solutions[-1]), targets))
@@ -125,7 +127,7 @@ class LocalJob:
 
     def conclude(self, samples: Floats, twins: Floats, chi2: Floats) -> LocalFits:
         kept = np.column_stack([veto.flags(column, 2 * self.training.veto) == veto.KEPT for column in chi2.T])
-        batches = np.array_split(np.arange(len(kept)), 1 + len(kept) // self.largest_batch)
+        batches = chunks(len(kept), self.largest_batch)
         total = sum(np.sum(self.predict(samples[ids]), axis=0, where=kept[ids][:, self.bin]) for ids in batches)
         mean, names = total / kept.sum(axis=0)[self.bin], self.data.table.rows["observable"]
         return LocalFits(
