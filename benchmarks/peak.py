@@ -30,6 +30,8 @@ def peak_flops():
 def epoch_flops(problem):
     """For one replica. Only sums of products count: no activation, ratio, residual or Rprop step."""
     steps, forms = problem.chain.plan.steps, problem.training_rows.description
-    passed_back = steps["partner"] != network.NOWHERE
-    layers = steps["nodes"] * steps["fan_out"] * (2 * steps["fan_in"] + passed_back * (steps["fan_in"] - 1))
-    return 2 * int(layers.sum() + 2 * len(forms.linear.row) + 3 * len(forms.squares.row))
+    forward = steps["fan_in"] - (steps["kind"] != network.PREFACTOR)  # a bias is no product
+    passed_back = (steps["partner"] != network.NOWHERE) * (steps["fan_in"] - 1)
+    layers = steps["nodes"] * steps["fan_out"] * (forward + steps["fan_in"] + passed_back)
+    mixed = np.count_nonzero(np.diff(forms.squares.factors))  # these pass a delta back to two CFFs
+    return 2 * int(layers.sum() + 2 * len(forms.linear.row) + 2 * len(forms.squares.row) + mixed)
