@@ -41,8 +41,10 @@ log = logging.getLogger(__name__)
 
 
 def _read_sheet(entry: DataEntry, folder: Path) -> Sheet:
-    if entry.table in catalogue.listings():
-        return catalogue.read_listing(catalogue.listings()[entry.table])
+    if listing := catalogue.listings().get(entry.table):
+        if "Q2" in entry.constants and not listing.is_dvcs:
+            raise InputError(f"{entry.table} is given at one scale, which `constants.Q2` cannot change. Remove it.")
+        return catalogue.read_listing(listing)
     path = folder / Path(entry.table).expanduser()
     if not path.exists():
         hint = "" if path.suffix else f" {suggestion(entry.table, catalogue.listings()).partition('Choose')[0]}"
@@ -138,7 +140,9 @@ def read_dataset(entry: DataEntry, folder: Path = Path(), cuts: Cuts | None = No
         shifts = _shifts(sheet, entry, name, whole.rows["value"] / factors)
         covariance = correlated_errors(table.rows, sheet.take(kept).correlations) if sheet.correlations else None
         if entry.covariance:
-            covariance = read_covariance(folder / entry.covariance, factors, kept, whole.rows["stat"])
+            covariance = read_covariance(
+                folder / Path(entry.covariance).expanduser(), factors, kept, whole.rows["stat"]
+            )
         dataset = replace(
             dataset,
             normalizations=normalizations(table, entry, name),
