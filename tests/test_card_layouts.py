@@ -73,6 +73,8 @@ def test_relative_errors():
 def test_errors_of_values_in_percent():
     table, percent = ALU.assign(value=[20, -10], stat=3), {"units": {"value": "percent"}}
     has(read(saved(table, value="value [%]", stat="stat [%]")), value=[0.2, -0.1], stat=0.03)
+    found = read(saved(table.assign(**{"acc [%]": 2}), value="value [%]"), systematics={"acc": "acc"})
+    assert found.systematics["acc"] == pytest.approx([0.02, 0.02])
     has(read(saved(table), constants={"syst": "5%"}, **percent), syst=[0.01, 0.005])
     with pytest.raises(InputError, match="absolute or relative"):
         read(saved(table.assign(stat="3%")), **percent)
