@@ -20,7 +20,10 @@ XI = np.array([1e-3, 0.2])
 class OneModel(Basis):
     """A basis whose every function is the model's GPD at x ≥ ξ. That is all that a CFF needs."""
 
-    def gpd(self, channel, x, xi):
+    def gpds(self, channels, x, xi):
+        return np.array([self.one(channel, x, xi) for channel in channels])
+
+    def one(self, channel, x, xi):
         norm, a, p = SHAPES[channel.gluon]
         x, width = x[:, None], np.sqrt(xi**2 + 4 * (1 - x[:, None]))
         steps = np.arange(-12, 12, 0.2)

@@ -77,7 +77,7 @@ class GpdMethods:
             )
         values = np.empty(shape)
         size = _SITES_AT_ONCE if np.isnan(sites.xB).all() else source.sites_at_once
-        order = np.argsort(sites.xi, kind="stable")  # evolution costs by the distinct ξ
+        order = np.lexsort([sites.Q2, np.abs(sites.x), sites.xi])  # points that share work stay together
         for some in (order[chunk] for chunk in chunks(len(order) if names else 0, size)):
             done = 0
             for batch in source.batches(Quantities.grid(sites.take(some), names)):

@@ -31,7 +31,7 @@ RELATIONS = {
     "ReHt": Relation("ImHt", True, 0, 0.75),
 }
 FINE_STEP = 0.08
-PION_MASS2 = 0.0196  # GeV²
+PION_MASS2 = 0.0196  # GeV². The published models round the mass to 0.14 GeV, so this is not `M_PION` squared
 
 
 def pion_pole(xB: Floats, t: Floats) -> Floats:

@@ -5,7 +5,8 @@ of many points span a space of low rank. Both are found with a Gaussian process 
 """
 
 import numpy as np
-from scipy.interpolate import BarycentricInterpolator
+from numpy.polynomial.chebyshev import chebvander
+from scipy.linalg.lapack import dpstrf
 
 from cffmpi.arrays import Floats, Ints
 
@@ -18,6 +19,7 @@ _END = 1.1  # a trained power is one of 1.1 − β, which unlike one of 1 − β
 _LENGTH = 1.5  # in `beta_input`, over which trained networks change
 _TYPICAL_FALL = 2.0  # of the outputs with `t_variable`, which is taken out before interpolation
 _FINEST = 1e-6
+_UNFACTORED = 0.1  # the share of the squared error that `spanning_rows` may spend on its first step
 
 
 def t_variable(t: Floats) -> Floats:
@@ -55,9 +57,8 @@ def t_weights(nodes: Floats, t: Floats) -> Floats:
     if (same := t[:, None] == nodes).any(axis=1).all():
         return same.astype(float)
     known, wanted = t_variable(nodes), t_variable(t)
-    weights = (-1.0) ** np.arange(len(nodes))
-    weights[[0, -1]] /= 2
-    polynomials = BarycentricInterpolator(known, np.eye(len(nodes)), wi=weights)(wanted)
+    at_known, at_wanted = (chebvander(2 * each / known[-1] - 1, len(nodes) - 1) for each in (known, wanted))
+    polynomials = at_wanted @ np.linalg.inv(at_known)
     return polynomials * np.exp(_TYPICAL_FALL * (known - wanted[:, None]))
 
 
@@ -86,7 +87,12 @@ def beta_nodes(kernel: Floats, demand: Floats, accuracy: float) -> tuple[Ints, F
 
 def spanning_rows(rows: Floats, accuracy: float) -> Floats:
     """Orthonormal columns [row, few] that span `rows` [row, column], each of norm 1, to an rms error of `accuracy`."""
-    is_wide = rows.shape[0] <= rows.shape[1]
-    sizes, vectors = np.linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows)
-    kept = vectors[:, np.cumsum(sizes.clip(0)) > len(rows) * max(accuracy, _FINEST) ** 2][:, ::-1]
+    is_wide, allowed = rows.shape[0] <= rows.shape[1], len(rows) * max(accuracy, _FINEST) ** 2
+    gram = rows @ rows.T if is_wide else rows.T @ rows
+    # A pivoted Cholesky factor has nearly all of the Gram matrix in a few columns, so the eigenproblem is small.
+    upper, pivots, rank, _ = dpstrf(gram, tol=_UNFACTORED * allowed / len(gram))
+    factor = np.triu(upper[:rank])[:, np.argsort(pivots)].T
+    sizes, vectors = np.linalg.eigh(factor.T @ factor)
+    kept = factor @ vectors[:, np.cumsum(sizes.clip(0)) > (1 - _UNFACTORED) * allowed][:, ::-1]
+    kept = np.linalg.qr(kept)[0]
     return kept if is_wide else np.linalg.qr(rows @ kept)[0]

@@ -23,16 +23,29 @@ _SQUARED_CHARGES = {False: qcd.PROTON, True: qcd.NEUTRON}  # by whether the targ
 class Functionals(NamedTuple):
     """Some real functionals of one structure's inputs, and where they go.
 
-    Functional i is Σ ``matrices[name][i]`` · input(name, ``t[i]``), and the quantity ``places[k]`` gets
-    ``weights[k]`` times the functional ``which[k]``.
+    Functional i is Σ ``matrices[name][rows[i]]`` · input(name, ``t[i]``), and the quantity ``places[k]`` gets
+    ``weights[k]`` times the functional ``which[k]``. Every row is used.
     """
 
     structure: str
     t: Floats
     matrices: dict[str, Floats]
+    rows: Ints
     places: Ints
     which: Ints
     weights: Floats
+
+
+def _sharing_rows(
+    structure: str, whole: dict[str, Floats], point: Ints, t: Floats, places: Ints, weights: Floats
+) -> Functionals:
+    """For quantities that are each one `point` of the matrices `whole` at one `t`. Evolution does not touch t."""
+    (points, row), (ts, node) = np.unique(point, return_inverse=True), np.unique(t, return_inverse=True)
+    pairs, which = np.unique(node * len(points) + row, return_inverse=True)
+    if 2 * len(pairs) > len(ts) * len(points):  # a whole grid is a dense product, and so cheaper
+        pairs, which = np.arange(len(ts) * len(points)), pairs[which]
+    matrices = {name: matrix[points] for name, matrix in whole.items()}
+    return Functionals(structure, ts[pairs // len(points)], matrices, pairs % len(points), places, which, weights)
 
 
 @lru_cache(maxsize=6)
@@ -40,6 +53,9 @@ def _remembered(
     build: Callable[..., qcd.Operator], theory: qcd.Theory, basis: qcd.Basis, *points: bytes
 ) -> qcd.Operator:
     return build(theory, basis, *map(np.frombuffer, points))
+
+
+_moment_operator = lru_cache(maxsize=16)(qcd.moment_operator)  # partons and structures share one
 
 
 @dataclass(frozen=True)
@@ -78,13 +94,18 @@ class GpdMap:
 
     def values(self, asked: Quantities, inputs_at: Callable[[Floats], Mapping[str, Floats]]) -> Floats:
         """The quantities of one model, whose inputs [t, ...] at any array of t are ``inputs_at(t)``."""
-        total = np.zeros(asked.size)
+        return self.contributions(asked, inputs_at).sum(axis=0)
+
+    def contributions(self, asked: Quantities, inputs_at: Callable[[Floats], Mapping[str, Floats]]) -> Floats:
+        """[structure, quantity]: what each of H, E, H̃ and Ẽ adds to `values`."""
+        total, inputs_of = np.zeros((len(STRUCTURES), asked.size)), lru_cache(4)(lambda t: inputs_at(np.frombuffer(t)))
         for group in self.functionals(asked):
             ts, node = np.unique(group.t, return_inverse=True)
-            inputs, found = inputs_at(ts), np.zeros(len(node))
+            inputs, found = inputs_of(ts.tobytes()), np.zeros(len(node))
             for name in sorted(group.matrices.keys() & inputs.keys()):
-                found += (group.matrices[name] * inputs[name][node]).reshape(len(node), -1).sum(axis=1)
-            total += np.bincount(group.places, group.weights * found[group.which], asked.size)
+                found += (group.matrices[name][group.rows] * inputs[name][node]).reshape(len(node), -1).sum(axis=1)
+            added = np.bincount(group.places, group.weights * found[group.which], asked.size)
+            total[STRUCTURES.index(group.structure)] += added
         return total
 
     def _operator(self, build: Callable[..., qcd.Operator], *points: Floats) -> tuple[qcd.Operator, Ints]:
@@ -117,7 +138,8 @@ class GpdMap:
                         keys, which = np.unique(2 * site[own] + imaginary[own], return_inverse=True)
                         rows, unit = point[keys // 2], keys % 2
                         matrices = {name: _real_parts(matrix, rows, unit) for name, matrix in whole.items()}
-                        yield Functionals(structure, sites.t[keys // 2], matrices, places[own], which, weights[own])
+                        t, each = sites.t[keys // 2], np.arange(len(keys))
+                        yield Functionals(structure, t, matrices, each, places[own], which, weights[own])
 
     def _values(self, named: dict[str, Ints], at: Sites) -> Iterator[Functionals]:
         everywhere = at.take(np.concatenate(list(named.values())))
@@ -125,30 +147,28 @@ class GpdMap:
         ends = np.cumsum(list(map(len, named.values())))
         for (name, places), rows in zip(named.items(), np.split(point, ends[:-1]), strict=True):
             structure, partons = split_partons(name)
-            matrices = {key: matrix[rows] for key, matrix in operator.matrices(structure, PARTONS[partons]).items()}
-            yield Functionals(structure, at.t[places], matrices, places, np.arange(len(rows)), np.ones(len(rows)))
+            whole = operator.matrices(structure, PARTONS[partons])
+            yield _sharing_rows(structure, whole, rows, at.t[places], places, np.ones(len(rows)))
 
     def _moments(self, name: str, places: Ints, t: Floats, Q2: Floats, neutron: bool) -> Iterator[Functionals]:
         function, partons = split_partons(name)
-        each, ones = np.arange(len(t)), np.ones(len(t))
+        ones, (scales, scale) = np.ones(len(t)), np.unique(Q2, return_inverse=True)
         if name == SUBTRACTION:
-            matrices = qcd.subtraction_operator(self.theory, self.basis, Q2).matrices("H", _SQUARED_CHARGES[neutron])
-            yield Functionals("H", t, matrices, places, each, ones)
+            whole = qcd.subtraction_operator(self.theory, self.basis, scales).matrices("H", _SQUARED_CHARGES[neutron])
+            yield _sharing_rows("H", whole, scale, t, places, ones)
             return
         sums = {  # Sachs's form factors, and Ji's sum rule (hep-ph/9603249)
             "GE": {"F1": ones, "F2": t / (4 * M**2)},
             "GM": {"F1": ones, "F2": ones},
             ANGULAR_MOMENTUM: {"A20": ones / 2, "B20": ones / 2},
         }
-        scales, scale = np.unique(Q2, return_inverse=True)
         for term, weights in sums.get(function, {function: ones}).items():
             structure, n, power, factor = FORM_FACTORS[term]
-            operator = qcd.moment_operator(self.theory, self.basis, n, power, scales)
+            operator = _moment_operator(self.theory, self.basis, n, power, tuple(scales))
             whole = operator.matrices(structure, _CHARGES[neutron] if name in ELECTROMAGNETIC else PARTONS[partons])
-            matrices = {key: matrix[scale] for key, matrix in whole.items()}
-            yield Functionals(structure, t, matrices, places, each, factor * weights)
+            yield _sharing_rows(structure, whole, scale, t, places, factor * weights)
 
 
 def _real_parts(matrix: Array, rows: Ints, imaginary: Ints) -> Floats:
     """The real part of each of `rows`, or where `imaginary` is 1 its imaginary part."""
-    return np.stack([matrix.real, matrix.imag])[imaginary, rows]
+    return matrix[..., None].view(float)[rows, ..., imaginary]

@@ -10,8 +10,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,9 +20,9 @@ from cffmpi.arrays import Floats, Ints
 from cffmpi.kernels.linear_map import Block, ProductBuilder, Run
 from cffmpi.kernels.network import Network
 from cffmpi.physics.cffs import PARTS, STRUCTURES
-from cffmpi.physics.constants import M
 from cffmpi.problem import gpd_grids, gpd_recipe, recipe
-from cffmpi.problem.gpd_map import Functionals, GpdMap
+from cffmpi.problem.gpd_groups import NEGLIGIBLE, SUM_RULES, Group, groups_for
+from cffmpi.problem.gpd_map import GpdMap
 from cffmpi.problem.parametrisation import NetworkLayout, Operator
 from cffmpi.problem.quantities import Quantities, Sites, distinct
 
@@ -30,104 +30,20 @@ if TYPE_CHECKING:
     from cffmpi.problem.neural_gpds import NeuralGpds
 
 FINE_NODES = 48
-_PION_MASS, _AXIAL_CHARGE = 0.135, 1.27
 _BETA_SHARE = 0.4  # of the accuracy. Trained networks are rougher in β than the kernel that stands in for them
-_NEGLIGIBLE = 1e-7  # an output with less than this share of every functional is left out
-# Each sum rule at t = 0: its structure, its terms and its value.
-_SUM_RULES = [
-    ("H", ["F1_u"], 2.0),
-    ("H", ["F1_d"], 1.0),
-    ("H", ["A20_q", "A20_g"], 1.0),
-    ("E", ["B20_q", "B20_g"], 0.0),
-]
-# What is added to restore each: β^−a (1 − β)^p (1 − t/T_SCALE)^−k, as (a, p, k, inputs). It falls at both ends as
-# fast as any replica does, so that it leaves a density positive.
-_RESTORERS = [
-    (0.2, 4.0, 2.0, ["H_u+", "H_u-"]),
-    (0.2, 5.3, 2.0, ["H_d+", "H_d-"]),
-    (0.0, 7.5, 2.5, ["H_g"]),
-    (0.0, 6.0, 2.5, ["E_g"]),
-]
-
-
-class _Group(NamedTuple):
-    """Functionals, as matrices on the networks' outputs. Each row is divided by `sizes`, its spread under the prior."""
-
-    structure: str
-    t: Floats
-    profiles: dict[str, Floats]  # by output: [functional, fine node]
-    of_t: Floats  # [functional, output of the network of t]
-    restorers: Floats  # [functional, sum rule]
-    sizes: Floats
-    places: Ints
-    which: Ints
-    weights: Floats
-
-
-def _t_columns(layout: NetworkLayout, basis: qcd.Basis, group: Functionals) -> Floats:
-    """[functional, output]: what the D-term, the pion pole and the shadow GPDs add."""
-    columns, matrices = np.zeros((len(group.t), len(layout.outputs))), group.matrices
-    for index, output in enumerate(layout.outputs):
-        if output == "pole":
-            columns[:, index] = matrices.get("pole", 0) * 4 * M**2 * _AXIAL_CHARGE / (_PION_MASS**2 - group.t)
-            continue
-        function, parton, term = output.split()
-        if (matrix := matrices.get(f"{function}_{parton}")) is None:
-            continue
-        if function == "D":
-            columns[:, index] = matrix[:, int(term)]
-        else:
-            channel = qcd.Channel(parton[-1], function in ("Ht", "Et"))
-            columns[:, index] = np.tensordot(
-                matrix, qcd.shadow.modes(basis, channel, gpd_recipe.SHADOW_MODES)[int(term)]
-            )
-    return columns * layout.amplitudes
-
-
-def _on_outputs(model: NeuralGpds, basis: qcd.Basis, kernel: Floats, group: Functionals) -> _Group:
-    beta, matrices, profiles = basis.beta, group.matrices, {}
-    for layout in model.network_of("beta", "t"):
-        for output, amplitude in zip(layout.outputs, layout.amplitudes, strict=True):
-            structure, parton, term = output.split()
-            shares = {f"{structure}_{part}": share for part, share in gpd_recipe.SHARES[parton].items()}
-            if found := [share * matrices[name][:, int(term)] for name, share in shares.items() if name in matrices]:
-                a, p = model.central_powers[output]
-                profiles[output] = sum(found) * (amplitude * beta**-a * (1 - beta) ** p)
-    restorers = np.zeros((len(group.t), len(_RESTORERS)))
-    for rule, (a, p, k, inputs) in enumerate(_RESTORERS):
-        for name in (name for name in inputs if name in matrices):
-            restorers[:, rule] += matrices[name][:, 0] @ (beta**-a * (1 - beta) ** p)
-        restorers[:, rule] *= np.exp(-k * gpd_grids.t_variable(group.t))
-    of_t = _t_columns(model.network_of("t")[0], basis, group)
-    variances = {output: ((matrix @ kernel) * matrix).sum(axis=1) for output, matrix in profiles.items()}
-    sizes = np.sqrt(sum(variances.values(), (of_t**2).sum(axis=1))).clip(1e-100)
-    profiles = {o: m / sizes[:, None] for o, m in profiles.items() if (variances[o] > (_NEGLIGIBLE * sizes) ** 2).any()}
-    return _Group(group.structure, group.t, profiles, of_t / sizes[:, None], restorers, sizes, *group[3:])
-
-
-@lru_cache(maxsize=8)
-def _sum_rules(mapping: GpdMap) -> list[Functionals]:
-    """One functional for each of `_SUM_RULES`."""
-    at, rules = Sites.of_gpds(np.nan, np.nan, 0.0, mapping.theory.input_Q2), []
-    for _, names, _ in _SUM_RULES:
-        terms, total = list(mapping.functionals(Quantities.grid(at, names))), dict[str, Floats]()
-        for term in terms:
-            total |= {name: matrix + total.get(name, 0.0) for name, matrix in term.matrices.items()}
-        rules.append(terms[0]._replace(matrices=total))
-    return rules
 
 
 class _Grid:
     """The networks of β and t, and that of t, at their nodes. Outputs stand in the order [network, t, β, output]."""
 
-    def __init__(self, model: NeuralGpds, beta: Floats, groups: list[_Group], accuracy: float) -> None:
+    def __init__(self, model: NeuralGpds, beta: Floats, groups: list[Group], accuracy: float) -> None:
         self.kernel, self.accuracy = gpd_grids.beta_kernel(beta), accuracy
-        self.t = gpd_grids.t_nodes(np.concatenate([group.t for group in groups]), accuracy)
+        self.t = gpd_grids.t_nodes(np.concatenate([group.functionals.t for group in groups]), accuracy)
         self.networks, self.size = list[Network](), 0
         self._outputs: dict[str, tuple[Run, Floats]] = {}
         for layout in model.network_of("beta", "t"):
             demands = [
-                sum(matrix.T @ matrix for matrix in own) / len(group.t)
+                sum(matrix.T @ matrix for matrix in own) / len(group.sizes)
                 for group in groups
                 if (own := [group.profiles[name] for name in layout.outputs if name in group.profiles])
             ]
@@ -149,8 +65,8 @@ class _Grid:
         first, self.size = self.size, self.size + len(network.inputs) * network.widths[-1]
         return first
 
-    def spanning(self, group: _Group) -> Floats:
-        """[functional, combination]: a few orthonormal combinations from which all the functionals follow."""
+    def spanning(self, group: Group) -> Floats:
+        """[row, combination]: a few orthonormal combinations from which all the group's rows follow."""
         sizes, vectors = np.linalg.eigh(self.kernel)
         large = sizes > (0.01 * self.accuracy) ** 2
         root = vectors[:, large] * np.sqrt(sizes[large])
@@ -158,12 +74,12 @@ class _Grid:
             np.hstack([*(m @ root for m in group.profiles.values()), group.of_t]), self.accuracy
         )
 
-    def blocks(self, group: _Group, combinations: Floats, first: int, nodes: range) -> Iterator[Block]:
-        """To the `combinations` [functional, combination] at these `nodes` in t, as the results [node, combination]."""
+    def blocks(self, group: Group, combinations: Floats, first: int, nodes: range) -> Iterator[Block]:
+        """To the `combinations` [row, combination] at these `nodes` in t, as the results [node, combination]."""
         tables = [
             (combinations.T @ m @ self._outputs[name][1], self._outputs[name][0]) for name, m in group.profiles.items()
         ]
-        used = np.flatnonzero(np.abs(group.of_t).max(axis=0) > _NEGLIGIBLE)
+        used = np.flatnonzero(np.abs(group.of_t).max(axis=0) > NEGLIGIBLE)
         for run in np.split(used, np.flatnonzero(np.diff(used) > 1) + 1) if len(used) else ():
             tables.append((combinations.T @ group.of_t[:, run], Run(self._of_t + int(run[0]), 1, group.of_t.shape[1])))
         for table, source in tables:
@@ -181,22 +97,20 @@ def _remainder(layout: NetworkLayout, sites: Sites) -> Network:
     return layout.at(np.column_stack([xB / 0.6, t / 0.2, Q2, 4.0 * sites.neutron]), np.column_stack([-xB, t]))
 
 
-def _scale_effects(model: NeuralGpds, asked: Quantities) -> Iterator[tuple[str, Floats]]:
-    """For each structure, what raising the scale by `scale_variation` does to the CFFs of Goloskokov and Kroll."""
+def _scale_effects(model: NeuralGpds, asked: Quantities) -> Floats:
+    """[structure, quantity]: what raising the scale by `scale_variation` does to the CFFs of Goloskokov and Kroll."""
     basis, raised = qcd.Basis(24, 2), replace(model.theory, scale_factor=model.scale_factor * model.scale_variation)
-    maps = [GpdMap(theory, basis, model.power_corrections) for theory in (model.theory, raised)]
-    for structure in STRUCTURES:
-
-        def inputs_at(t: Floats, structure: str = structure) -> dict[str, Floats]:
-            return {name: f for name, f in qcd.gk.inputs(basis, t).items() if name.startswith(structure + "_")}
-
-        yield structure, maps[1].values(asked, inputs_at) - maps[0].values(asked, inputs_at)
+    before, after = (
+        GpdMap(theory, basis, model.power_corrections).contributions(asked, partial(qcd.gk.inputs, basis))
+        for theory in (model.theory, raised)
+    )
+    return after - before
 
 
-def _add_functionals(builder: ProductBuilder, grid: _Grid, groups: list[_Group], rules: list[_Group]) -> Ints:
+def _add_functionals(builder: ProductBuilder, grid: _Grid, groups: list[Group], rules: list[Group]) -> Ints:
     """The first three factors. Returns the index of each group's first functional."""
     spans = [grid.spanning(group) for group in groups]
-    ts = [np.unique(group.t, return_inverse=True) for group in groups]
+    ts = [np.unique(group.functionals.t, return_inverse=True) for group in groups]
     weights = [gpd_grids.t_weights(grid.t, t) for t, _ in ts]
     nodes = [range(used[0], used[-1] + 1) for used in (np.flatnonzero(each.any(axis=0)) for each in weights)]
     ranks = np.array([span.shape[1] for span in spans], int)
@@ -218,21 +132,23 @@ def _add_functionals(builder: ProductBuilder, grid: _Grid, groups: list[_Group],
 
     inverse = np.linalg.inv(np.vstack([rule.restorers for rule in rules]))
     restored = [group.restorers @ inverse for group in groups]
-    constant = np.concatenate(restored) @ [value for *_, value in _SUM_RULES]
-    firsts = factor(np.array([len(group.t) for group in groups]), constant)
-    for group, span, first, source, (_, t), amounts in zip(groups, spans, firsts, at_t, ts, restored, strict=True):
-        results, rank = first + np.arange(len(t))[:, None], span.shape[1]
-        builder.add(results, source + rank * t[:, None] + np.arange(rank), span * group.sizes[:, None])
+    constant = np.concatenate(restored) @ [rule.value for rule in SUM_RULES]
+    firsts = factor(np.array(list(map(len, restored))), constant)
+    for group, span, first, source, (own, t), amounts in zip(groups, spans, firsts, at_t, ts, restored, strict=True):
+        results, rows, table = first + np.arange(len(t))[:, None], group.functionals.rows, span * group.sizes[:, None]
+        count, rank = table.shape
+        if rank and np.array_equal(t * count + rows, np.arange(len(own) * count)):  # every row at every t
+            builder.add_block(Block(table, Run(int(first), 1, count), Run(source, 1, rank), len(own)))
+        else:
+            builder.add(results, source + rank * t[:, None] + np.arange(rank), table[rows])
         builder.add(results, at_rules + np.arange(len(rules)), -amounts)
     return firsts
 
 
 def build(model: NeuralGpds, asked: Quantities, accuracy: float) -> Operator:
-    """As `Parametrisation.operator`."""
+    """The networks of a `model` at their nodes, and the map to the quantities `asked`, to this relative `accuracy`."""
     basis = qcd.Basis(FINE_NODES, model.profile_terms, gpd_recipe.D_TERMS)
-    mapping, kernel = GpdMap(model.theory, basis, model.power_corrections), gpd_grids.beta_kernel(basis.beta)
-    groups = [_on_outputs(model, basis, kernel, group) for group in mapping.functionals(asked)]
-    rules = [_on_outputs(model, basis, kernel, rule) for rule in _sum_rules(mapping)]
+    groups, rules = groups_for(model, GpdMap(model.theory, basis, model.power_corrections), asked)
     grid = _Grid(model, basis.beta, groups + rules, accuracy)
 
     cffs = {name: places for name, places in asked.by_name().items() if name in PARTS}
@@ -248,14 +164,14 @@ def build(model: NeuralGpds, asked: Quantities, accuracy: float) -> Operator:
     for layout in model.network_of():
         start = grid.add(layout.at(np.zeros((1, 0))))
         own = Quantities(asked.names, asked.which[located], asked.at.take(located), asked.row[located])
-        for structure, effect in _scale_effects(model, own) if cffs else ():
+        for structure, effect in zip(STRUCTURES, _scale_effects(model, own), strict=True):
             extra.append((located, start + layout.outputs.index(structure), effect))
 
     builder = ProductBuilder(grid.size)
     firsts = _add_functionals(builder, grid, groups, rules) if groups else np.zeros(0, int)
     result = builder.factor(np.zeros(asked.size))
     for group, start in zip(groups, firsts, strict=True):
-        builder.add(result + group.places, start + group.which, group.weights)
+        builder.add(result + group.functionals.places, start + group.functionals.which, group.functionals.weights)
     for places, sources, values in extra:
         builder.add(result + places, sources, values)
     return Operator(grid.networks, builder.finish(), is_exact=not accuracy)

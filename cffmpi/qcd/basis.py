@@ -1,5 +1,6 @@
 """The numbers that stand for a set of GPDs at the input scale, and the functions that they interpolate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -115,7 +116,7 @@ class Basis:
         """[point, n, node]: Σ weights[point, n, :] × each node's Lagrange polynomial at beta[point, :]."""
         barycentric = (-1.0) ** np.arange(self.nodes) * np.sin(self._angles)
         inverse = _mapped(beta)[..., None] - self._mapped_nodes
-        inverse[inverse == 0] = 1e-100
+        inverse += 1e-100  # which changes only a zero
         np.reciprocal(inverse, out=inverse)
         return (weights / (inverse @ barycentric)[:, None]) @ inverse * barycentric
 
@@ -126,27 +127,37 @@ class Basis:
         values = self._polynomial_sums(self.smallest_beta * np.exp(logs), np.ones((len(logs), 1, 1)))[:, 0]
         return np.linalg.solve(np.exp(logs * _TAIL_POWERS), values)
 
-    def sums(self, channel: Channel, beta: Floats, weights: Floats) -> Floats:
-        """[point, terms × nodes]: the matrix from node values to Σ weights[point, n, k] fₙ(beta[point, k])."""
-        weights = weights * (beta**-channel.power * (1 - beta))[:, None]
+    def sums(self, channels: Sequence[Channel], beta: Floats, weights: Floats) -> Floats:
+        """[channel, point, terms × nodes]: from node values to Σ weights[point, channel, n, k] fₙ(beta[point, k]).
+
+        The channels share the interpolation, which is most of the work.
+        """
+        powers, logs = np.array([[channel.power] for channel in channels]), np.log(beta)
+        weights = weights * (np.exp(-powers * logs[:, None]) * (1 - beta)[:, None])[:, :, None]
+        weights = weights.reshape(len(beta), -1, beta.shape[1])
         below = (beta < self.smallest_beta)[:, None]
-        matrix = np.zeros((len(beta), self.terms, self.nodes))
+        matrix = np.zeros((*weights.shape[:2], self.nodes))
         some = ~below.all((1, 2))
-        matrix[some] = self._polynomial_sums(np.maximum(beta[some], self.smallest_beta), (weights * ~below)[some])
+        matrix[some] = self._polynomial_sums(np.maximum(beta[some], self.smallest_beta), weights[some] * ~below[some])
         some = below.any((1, 2))
-        powers = np.exp(np.log(beta[some] / self.smallest_beta)[..., None] * _TAIL_POWERS)
-        matrix[some] += (weights * below)[some] @ powers @ self._tail
-        return (matrix * (self.beta**channel.power / (1 - self.beta))).reshape(len(beta), self.size)
+        tails = np.exp((logs[some] - np.log(self.smallest_beta))[..., None] * _TAIL_POWERS)
+        matrix[some] += weights[some] @ (tails * below[some].transpose(0, 2, 1)) @ self._tail
+        matrix = matrix.reshape(len(beta), len(channels), self.terms, self.nodes)
+        matrix *= (self.beta**powers / (1 - self.beta))[:, None]
+        return matrix.reshape(len(beta), len(channels), self.size).transpose(1, 0, 2)
+
+    def gpds(self, channels: Sequence[Channel], x: Floats, xi: Floats | float) -> Floats:
+        """[channel, point, terms × nodes]: the matrices to the channels' GPDs at the input scale, for ξ > 0."""
+        x, xi = np.broadcast_arrays(x, xi)
+        matrices, kinds = np.zeros((len(channels), len(x), self.size)), [(c.width, c.sign) for c in channels]
+        inside = np.flatnonzero(np.abs(x) < 1)
+        for rows in (inside[some] for some in chunks(len(inside), 96)):
+            matrices[:, rows] = self.sums(channels, *radon_rule(x[rows], xi[rows], kinds, self.terms))
+        return matrices
 
     def gpd(self, channel: Channel, x: Floats, xi: Floats | float) -> Floats:
-        """[point, terms × nodes]: the matrix to the channel's GPD at the input scale, for ξ > 0."""
-        x, xi = np.broadcast_arrays(x, xi)
-        matrix = np.zeros((len(x), self.size))
-        inside = np.flatnonzero(np.abs(x) < 1)
-        for part in chunks(len(inside), 512):
-            rows = inside[part]
-            matrix[rows] = self.sums(channel, *radon_rule(x[rows], xi[rows], channel.width, self.terms, channel.sign))
-        return matrix
+        """[point, terms × nodes]: `gpds` for one channel."""
+        return self.gpds([channel], x, xi)[0]
 
     def profiles(self, channel: Channel, a: Floats) -> Floats:
         """[n, ...]: the channel's hₙ at a = α/(1 − β)."""

@@ -6,12 +6,12 @@ is done first. By Mehler's formula for P it is an inverse Laplace transform and 
 gives a kernel in z alone.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 
 import numpy as np
 
-from cffmpi.arrays import Array, Floats
+from cffmpi.arrays import Array, Floats, Ints, chunks
 from cffmpi.qcd.basis import Basis, Channel
 from cffmpi.qcd.conformal import Sector
 from cffmpi.qcd.evolution import evolve
@@ -63,21 +63,29 @@ def kernels(theory: Theory, sector: Sector, weights: Weights, ticks: Floats, ver
     """
     j, inversion = _inversion(vertex)
     moments = pulled_back(theory, sector, weights, j, ticks)
-    first, second = derivatives(_LOGS)
+    first, second = derivatives(len(_LOGS), STEP)
     result = [-STEP * (moments[:, :, 0] @ inversion.T).imag @ first]
     if sector.singlet:
         result.append(STEP * ((moments[:, :, 1] / j) @ inversion.T).imag * np.exp(-_LOGS) @ (second - first))
     return result
 
 
-def fold(basis: Basis, channel: Channel, kernel: Floats, needed: Array) -> Floats:
-    """[..., ξ, column]: `kernel` [..., z] applied to F^q or F^g/ξ, at those of `XI` that are `needed`, else 0."""
-    table = np.zeros((*kernel.shape[:-1], len(XI), basis.size))
-    for row in np.flatnonzero(needed):
+def fold(
+    basis: Basis, kernels: Mapping[tuple[Sector, Channel], Floats], needed: Ints
+) -> dict[tuple[Sector, Channel], Floats]:
+    """Each kernel [..., z] applied to its channel's F^q or F^g/ξ, as [..., ξ, column].
+
+    The rows are those of `XI`. All but those `needed` are zero.
+    """
+    tables = {key: np.zeros((*kernel.shape[:-1], len(XI), basis.size)) for key, kernel in kernels.items()}
+    inputs = list(dict.fromkeys(channel for _, channel in kernels))
+    for row in needed:
         count = np.searchsorted(_LOGS, -LOGITS[row] - STEP / 2)
-        gpd = basis.gpd(channel, XI[row] * (1 + np.exp(_LOGS[:count])), XI[row])
-        table[..., row, :] = kernel[..., :count] @ gpd / (XI[row] if channel.gluon else 1)
-    return table
+        gpds = basis.gpds(inputs, XI[row] * (1 + np.exp(_LOGS[:count])), XI[row])
+        for (sector, channel), kernel in kernels.items():
+            folded = kernel.reshape(-1, len(_LOGS))[:, :count] @ gpds[inputs.index(channel)] / XI[row] ** channel.gluon
+            tables[sector, channel][..., row, :] = folded.reshape(*kernel.shape[:-1], -1)
+    return tables
 
 
 def on_line(xi: Floats) -> Floats:
@@ -85,10 +93,14 @@ def on_line(xi: Floats) -> Floats:
     return interpolation(LOGITS, np.log(xi / (1 - xi))).toarray()
 
 
-def at_points(table: Floats, in_time: Floats, in_xi: Array) -> Array:
+def at_points(table: Floats, in_time: Floats, in_xi: Floats) -> Floats:
     """[point, column] from `table` [tick, ξ, column], with each point's weights for the ticks and for ξ."""
-    result = np.zeros((len(in_xi), table.shape[-1]), in_xi.dtype)
-    for values, weights in zip(table, in_time.T, strict=True):
-        rows = np.flatnonzero(weights)
-        result[rows] += (weights[rows, None] * in_xi[rows]) @ values
+    result, used = np.zeros((len(in_xi), table.shape[-1])), np.flatnonzero(in_xi.any(axis=0))
+    in_xi, firsts = in_xi[:, used], (in_time != 0).argmax(axis=1)
+    for first in np.unique(firsts):  # points between the same ticks share one product
+        own = np.flatnonzero(firsts == first)
+        ticks = np.flatnonzero(in_time[own].any(axis=0))
+        values = table[np.ix_(ticks, used)].reshape(len(ticks) * len(used), -1)
+        for rows in (own[some] for some in chunks(len(own), 256)):
+            result[rows] = (in_time[np.ix_(rows, ticks)][..., None] * in_xi[rows, None]).reshape(len(rows), -1) @ values
     return result

@@ -14,19 +14,19 @@ _SUBSTEPS = 2
 _STENCIL = 6
 
 
-class Clock(NamedTuple):
-    """Evolution times on a fixed lattice, and the weights [point, tick] that interpolate to the times asked for."""
+class TimeGrid(NamedTuple):
+    """Evolution times on a fixed lattice, the `ticks`, and the `weights` [point, tick] that interpolate among them."""
 
     ticks: Floats
     weights: Floats
 
 
-def clock(times: Floats, covered: tuple[float, float] = (0.0, 0.0)) -> Clock:
+def time_grid(times: Floats, covered: tuple[float, float] = (0.0, 0.0)) -> TimeGrid:
     """The lattice that covers `times` and the range `covered`. A point's weights do not depend on the other points."""
     first = int(np.floor(times.min(initial=covered[0]) / _STEP)) - _STENCIL // 2
     last = int(np.floor(times.max(initial=covered[1]) / _STEP)) + _STENCIL // 2
     ticks = np.arange(first, last + 1)
-    return Clock(_STEP * ticks, interpolation(ticks, times / _STEP, stencil=_STENCIL).toarray())
+    return TimeGrid(_STEP * ticks, interpolation(ticks, times / _STEP, stencil=_STENCIL).toarray())
 
 
 def evolve(theory: Theory, sector: Sector, k: Array, shifts: Floats, ticks: Floats) -> Array:

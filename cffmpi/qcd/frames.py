@@ -9,7 +9,7 @@ import numpy as np
 from cffmpi.arrays import Floats
 from cffmpi.errors import InputError
 from cffmpi.physics.constants import M
-from cffmpi.physics.kinematics import epsilon2, t_range
+from cffmpi.physics.kinematics import epsilon2, transverse_momentum2
 
 
 def bmp_skewness(xB: Floats, t: Floats, Q2: Floats) -> Floats:
@@ -24,9 +24,7 @@ def helicity_map(xB: Floats, t: Floats, Q2: Floats) -> Floats:
     Above tmin, where there is no DVCS, the transverse momentum is taken as zero and the map is the identity.
     """
     _check(t, Q2)
-    eps2, (tmax, tmin) = epsilon2(xB, Q2), t_range(xB, Q2)
-    transverse2 = np.maximum((tmin - t) * (t - tmax), 0) * (4 * xB * (1 - xB) + eps2) / (4 * Q2)  # K̃²
-    kappa0 = np.sqrt(2 * Q2 * transverse2 / (1 + eps2)) / (Q2 + t)
+    kappa0 = np.sqrt(2 * Q2 * transverse_momentum2(xB, Q2, t) / (1 + epsilon2(xB, Q2))) / (Q2 + t)
     kappa = np.sqrt(1 + 2 * kappa0**2) - 1  # = (Q² − t + 2 xB t)/(√(1 + ε²) (Q² + t)) − 1
     return np.array(
         [[1 + kappa / 2, -kappa0, kappa / 2], [kappa0, -1 - kappa, kappa0], [kappa / 2, -kappa0, 1 + kappa / 2]]

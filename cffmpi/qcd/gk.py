@@ -13,7 +13,7 @@ from scipy.special import beta as beta_function
 from cffmpi.arrays import Array, Floats, chunks
 from cffmpi.errors import InputError
 from cffmpi.physics.cffs import STRUCTURES
-from cffmpi.physics.constants import M
+from cffmpi.physics.constants import M_PION, M
 from cffmpi.physics.kinematics import t_range
 from cffmpi.qcd.basis import Basis, Channel
 from cffmpi.qcd.grids import gauss
@@ -22,7 +22,7 @@ from cffmpi.qcd.radon import profiles, radon_rule
 
 INPUT_Q2 = 4.0  # GeV², the scale about which the parameters are expanded
 LOWEST_Q2 = 1.0  # the light sea has a pole at 0.58 GeV²
-_PION_MASS, _CUTOFF = 0.1349766, 0.51
+_CUTOFF = 0.51  # GeV, of the pion pole's vertex
 _POLE_SHARES = {"u": 1, "d": -1}
 
 
@@ -91,8 +91,8 @@ def _terms(structure: str, t: Floats, Q2: Floats) -> list[_Term]:
 
 
 def _pole(t: Floats, tmin: Floats | float) -> Floats:
-    residue = 2 * np.sqrt(2) * M * 0.131 * 13.4 * (_CUTOFF**2 - _PION_MASS**2)
-    return residue / ((_PION_MASS**2 - t) * (_CUTOFF**2 - np.minimum(t - tmin, 0)))
+    residue = 2 * np.sqrt(2) * M * 0.131 * 13.4 * (_CUTOFF**2 - M_PION**2)
+    return residue / ((M_PION**2 - t) * (_CUTOFF**2 - np.minimum(t - tmin, 0)))
 
 
 def pion_pole(xi: Floats, t: Floats, Q2: Floats) -> Floats:
@@ -112,15 +112,15 @@ def gpds(x: ArrayLike, xi: ArrayLike, t: ArrayLike, Q2: ArrayLike) -> dict[str, 
     if ((x == 0) & (xi == 0)).any():
         raise InputError("GPDs are singular at x = xi = 0.")
     values = {f"{structure}_{parton}": np.zeros(len(x)) for structure in STRUCTURES for parton in "udsg"}
-    inside = np.flatnonzero(np.abs(x) < 1)
+    inside, kinds = np.flatnonzero(np.abs(x) < 1), [(width, sign) for width in (1, 2) for sign in (1, -1)]
     for rows in (inside[part] for part in chunks(len(inside), 2048)):
         skew = np.maximum(xi[rows], 1e-12 * np.abs(x[rows]))
-        rules = {(width, sign): radon_rule(x[rows], skew, width, 1, sign) for width in (1, 2) for sign in (1, -1)}
+        beta, rules = radon_rule(x[rows], skew, kinds, 1)
         for structure in STRUCTURES:
             for term in _terms(structure, t[rows, None], Q2[rows, None]):
-                f = term(rules[1, 1][0])
+                f = term(beta)
                 for part, share in term.shares.items():
-                    weights = rules[term.width, Channel(part[-1], structure in ("Ht", "Et")).sign][1][:, 0]
+                    weights = rules[:, kinds.index((term.width, Channel(part[-1], structure in ("Ht", "Et")).sign)), 0]
                     values[f"{structure}_{part[0]}"][rows] += (share * f * weights).sum(1) / (1 if part == "g" else 2)
     inner = np.abs(x) < xi
     pole = pion_pole(xi, t, Q2)[inner] * 3 * (1 - (x[inner] / xi[inner]) ** 2) / (8 * xi[inner])

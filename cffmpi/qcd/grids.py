@@ -1,12 +1,12 @@
 """Quadrature, interpolation and differentiation, as matrices."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import comb
 
-from cffmpi.arrays import Floats
+from cffmpi.arrays import Array, Floats
 
 STENCIL = 10
 
@@ -40,17 +40,25 @@ def interpolation(grid: Floats, at: Floats, weights: Floats | float = 1.0, stenc
     return csr_array((values.ravel(), (first[..., None] + steps).ravel(), starts), shape=(len(at), len(grid)))
 
 
-def derivatives(grid: Floats) -> tuple[Floats, Floats]:
-    """The matrices of the first and second derivatives on a uniform `grid`, by central differences.
+def exponentials(rates: Array, grid: Array) -> Array:
+    """[rate, node]: e^(rate × node) on a uniform `grid`, as products of few exponentials, which are far slower."""
+    block = int(np.sqrt(len(grid))) + 1
+    coarse, fine = np.exp(np.outer(rates, grid[::block])), np.exp(np.outer(rates, grid[:block] - grid[0]))
+    return (coarse[:, :, None] * fine[:, None]).reshape(len(rates), -1)[:, : len(grid)]
+
+
+@lru_cache(maxsize=4)
+def derivatives(count: int, step: float) -> tuple[Floats, Floats]:
+    """The matrices of the first and second derivatives on `count` nodes a `step` apart, by central differences.
 
     The function is constant beyond the grid's ends.
     """
-    half, step, rows = STENCIL // 2, grid[1] - grid[0], np.arange(len(grid))
-    first, second = np.zeros((2, len(grid), len(grid)))
+    half, rows = STENCIL // 2, np.arange(count)
+    first, second = np.zeros((2, count, count))
     for k in range(1, half + 1):
         weight = (-1) ** (k + 1) * comb(2 * half, half - k) / comb(2 * half, half) / (k * step)
         for side in (1, -1):
-            columns = np.clip(rows + side * k, 0, len(grid) - 1)
+            columns = np.clip(rows + side * k, 0, count - 1)
             first[rows, columns] += side * weight
             second[rows, columns] += 2 * weight / (k * step)
     return first, second - np.diag(second.sum(1))

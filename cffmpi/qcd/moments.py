@@ -11,7 +11,7 @@ from cffmpi.errors import InputError, suggestion
 from cffmpi.physics.gpd_names import FORM_FACTORS
 from cffmpi.qcd.basis import Basis, Channel
 from cffmpi.qcd.conformal import Sector
-from cffmpi.qcd.evolution import clock, evolve
+from cffmpi.qcd.evolution import evolve, time_grid
 from cffmpi.qcd.grids import gauss, panels
 from cffmpi.qcd.operator import Operator, Response, channels, points
 from cffmpi.qcd.theory import Theory
@@ -28,7 +28,7 @@ def moment_operator(theory: Theory, basis: Basis, n: int, power: int, Q2: ArrayL
     if n not in range(1, HIGHEST_MOMENT + 1) or power not in range(0, n + 1, 2):
         raise InputError(f"A moment needs n from 1 to {HIGHEST_MOMENT} and an even power up to n, not {n} and {power}.")
     (Q2,) = points(basis.size, Q2=Q2)
-    times = clock(theory.time(Q2))
+    times = time_grid(theory.time(Q2))
     k = np.arange((n - 1) % 2, n, 2)
 
     def respond(sector: Sector, axial: bool) -> Response:
@@ -83,6 +83,6 @@ def _conformal(basis: Basis, channel: Channel, k: Floats, powers: Floats) -> Flo
         if 0 <= power <= degree:  # from x = β + ξ (1 − β) a
             in_beta = beta ** (degree - power + 1) * (1 - beta) ** (power + 1) * weights
             mellin[row] = comb(degree, power) * np.outer(shapes @ (2 * a - 1) ** power, in_beta)
-    continuous = _gegenbauer(k, channel.gluon) @ basis.sums(channel, np.tile(beta, (len(k), 1)), mellin)
+    continuous = _gegenbauer(k, channel.gluon) @ basis.sums([channel], np.tile(beta, (len(k), 1)), mellin[:, None])[0]
     j, moments = basis.discrete_moments(channel)
     return np.hstack([continuous, (k[:, None] == j) * (powers == k + 1 - channel.axial)[:, None] * moments])

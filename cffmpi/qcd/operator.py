@@ -24,6 +24,12 @@ Inputs = Mapping[str, ArrayLike]
 Partons = str | Mapping[str, float]
 # [to][from]: matrices (point, column). The columns are the node values, and then the D-term or the pole.
 Response = Sequence[Sequence[Array]]
+Responses = Mapping[Sector, Response]
+
+
+def sectors(axial: bool) -> list[Sector]:
+    """Those of H and E, or of H̃ and Ẽ: the C-even non-singlet, the singlet, and the C-odd non-singlet."""
+    return [Sector(not axial, False), Sector(not axial, True), Sector(axial, False)]
 
 
 def channels(sector: Sector, axial: bool) -> list[Channel]:

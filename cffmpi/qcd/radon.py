@@ -4,8 +4,11 @@ The double distribution is Σₙ fₙ(β) hₙ(a)/(1 − β), with a = α/(1 −
 x > −ξ, and the GPD is R(x) ± R(−x).
 """
 
+from collections.abc import Sequence
+from functools import cache
+
 import numpy as np
-from scipy.special import eval_gegenbauer
+from scipy.special import gegenbauer
 
 from cffmpi.arrays import Floats
 from cffmpi.qcd.grids import gauss
@@ -21,12 +24,23 @@ def profiles(a: Floats, width: int, terms: int) -> Floats:
     h₀ ∝ (1 − a²)^width is Radyushkin's profile, with unit integral. hₙ is h₀ times the Gegenbauer polynomial of
     degree 2n that is orthonormal with that weight. So only f₀ survives at ξ = 0.
     """
+    squares, powers = a**2, np.empty((terms, *a.shape))
+    powers[0] = (1 - squares) ** width
+    for n in range(1, terms):
+        np.multiply(powers[n - 1], squares, out=powers[n])
+    return (_coefficients(width, terms) @ powers.reshape(terms, -1)).reshape(powers.shape)
+
+
+@cache
+def _coefficients(width: int, terms: int) -> Floats:
+    """[n, m]: the coefficient of a^2m (1 − a²)^width in hₙ."""
     nodes, weights = gauss(2 * terms + width)
-    weights = weights * (1 - (2 * nodes - 1) ** 2) ** width
-    degrees = 2 * np.arange(terms)
-    norms = np.sqrt(eval_gegenbauer(degrees[:, None], width + 0.5, 2 * nodes - 1) ** 2 @ weights / weights.sum())
-    shape = (1 - a**2) ** width / (2 * weights.sum())
-    return np.array([shape * eval_gegenbauer(n, width + 0.5, a) / norm for n, norm in zip(degrees, norms, strict=True)])
+    weights, matrix = weights * (1 - (2 * nodes - 1) ** 2) ** width, np.zeros((terms, terms))
+    for n in range(terms):
+        polynomial = gegenbauer(2 * n, width + 0.5)
+        norm = 2 * np.sqrt(polynomial(2 * nodes - 1) ** 2 @ weights * weights.sum())
+        matrix[n, : n + 1] = polynomial.coeffs[::-2] / norm
+    return matrix
 
 
 def _log_rule(length: Floats) -> tuple[Floats, Floats]:
@@ -42,12 +56,13 @@ def _log_rule(length: Floats) -> tuple[Floats, Floats]:
     return (edges[:, :-1] + widths * nodes).reshape(shape), (widths * weights).reshape(shape)
 
 
-def radon_rule(x: Floats, xi: Floats, width: int, terms: int, sign: int) -> tuple[Floats, Floats]:
-    """β [point, node] and weights [point, n, node], such that R(x) + sign R(−x) = Σ weights fₙ(β).
+def radon_rule(x: Floats, xi: Floats, kinds: Sequence[tuple[int, int]], terms: int) -> tuple[Floats, Floats]:
+    """β [point, node] and weights [point, kind, n, node], such that R(x) + sign R(−x) = Σ weights fₙ(β).
 
-    It needs |x| < 1 and ξ > 0. The variable is the logarithm of the odds β/(1 − β), which resolves both ends.
+    Each of the `kinds` is a profile's width and that sign. It needs |x| < 1 and ξ > 0. The variable is the logarithm of
+    the odds β/(1 − β), which resolves both ends.
     """
-    mirrored = np.where(x < 0, sign, 1)[:, None]
+    mirrored, widths = x < 0, {width for width, _ in kinds}
     x, inner = np.abs(x), np.abs(x) < xi
     # Below these odds the line of −x crosses the support too, or that of x has left it.
     top, bottom = (x + xi) / (1 - x), np.abs(x - xi) / np.where(inner, 1 + x, 1 - x)
@@ -55,13 +70,18 @@ def radon_rule(x: Floats, xi: Floats, width: int, terms: int, sign: int) -> tupl
     depth, step = _log_rule(np.minimum(np.log1p(excess), _DEPTH))
     x, xi = x[:, None], xi[:, None]
     odds = top[:, None] * np.exp(-depth)
-    shapes = profiles(-1 - (x + xi) / xi * np.expm1(-depth), width, terms) * step
+    a = -1 - (x + xi) / xi * np.expm1(-depth)
+    upper = {width: profiles(a, width, terms) for width in widths}
+    shapes = np.array([upper[width] for width, _ in kinds])
     if inner.any():
         # Both lines are taken under one integral, since for a steep sea only their difference converges.
-        depth, step = _log_rule(np.full(len(x), _DEPTH))
+        depth, lower_step = _log_rule(np.full(1, _DEPTH))
         low = np.where(inner, bottom, top)[:, None] * np.exp(-depth)
-        lines = [profiles(np.clip((y - low * (1 - y)) / xi, -1, 1), width, terms) for y in (x, -x)]
-        odds = np.concatenate([odds, low], -1)
-        shapes = np.concatenate([shapes, (lines[0] + sign * lines[1]) * step * inner[:, None]], -1)
+        a = np.array([np.clip((y - low * (1 - y)) / xi, -1, 1) for y in (x, -x)])
+        lines = {width: profiles(a, width, terms) for width in widths}
+        lower = np.array([lines[width][:, 0] + sign * lines[width][:, 1] for width, sign in kinds])
+        odds, step = np.hstack([odds, low]), np.hstack([step, lower_step * inner[:, None]])
+        shapes = np.concatenate([shapes, lower], -1)
     beta = odds / (1 + odds)
-    return beta, (shapes * (beta * mirrored / xi)).transpose(1, 0, 2)
+    shapes *= np.where(mirrored, [[sign] for _, sign in kinds], 1)[:, None, :, None] * (step * beta / xi)
+    return beta, shapes.transpose(2, 0, 1, 3)
