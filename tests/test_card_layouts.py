@@ -1,3 +1,5 @@
+import tomllib
+
 import numpy as np
 import pytest
 from helpers import rows
@@ -5,6 +7,7 @@ from table_files import has, read
 
 import cffmpi
 from cffmpi import InputError
+from cffmpi.measurements.dataset import exported
 from cffmpi.physics.constants import M
 from cffmpi.physics.kinematics import t_range
 
@@ -70,6 +73,8 @@ def test_relative_errors():
 def test_errors_of_values_in_percent():
     table, percent = ALU.assign(value=[20, -10], stat=3), {"units": {"value": "percent"}}
     has(read(saved(table, value="value [%]", stat="stat [%]")), value=[0.2, -0.1], stat=0.03)
+    found = read(saved(table.assign(**{"acc [%]": 2}), value="value [%]"), systematics={"acc": "acc"})
+    assert found.systematics["acc"] == pytest.approx([0.02, 0.02])
     has(read(saved(table), constants={"syst": "5%"}, **percent), syst=[0.01, 0.005])
     with pytest.raises(InputError, match="absolute or relative"):
         read(saved(table.assign(stat="3%")), **percent)
@@ -117,3 +122,38 @@ def test_a_spreadsheets_error_does_not_make_a_row_a_remark():
 
 def test_a_row_of_units_that_are_all_blank():
     has(read(saved().replace("\n", "\n" + ",-" * 8 + "\n", 1)), value=[0.2, -0.1])
+
+
+@pytest.mark.parametrize("name", ["ImH~", "Im H̃", r"$\mathrm{Im}\,\widetilde{\mathcal{H}}$"])
+def test_a_cff_keeps_its_tilde(name):
+    has(read(saved(ALU.assign(observable=["Im~H", name]))), observable=["ImH", "ImHt"])
+    found = cffmpi.predict_columns(ALU.assign(**{name: 3}))
+    assert found.tolist() == cffmpi.predict_columns(ALU.assign(ImHt=3)).tolist()
+
+
+@pytest.mark.parametrize("column", [{"scale_error": 0.002}, {"scale_error": "0.2%"}, {"scale_error [%]": 0.2}])
+def test_a_scale_error_in_percent(column):
+    assert read(saved(ALU.assign(**column))).normalizations == {"table: normalization": pytest.approx(0.002)}
+
+
+def test_a_constant_meant_for_other_rows_flips_no_sign():
+    table = ALU.drop(columns="phi").iloc[[0, 0, 0]].assign(observable=["AUT", "AC", "ImH"])
+    found = read(saved(table), constants={"harmonic": "cos1", "spin_harmonic": "sin"}, convention="bmk")
+    has(found, value=[0.2, -0.2, 0.2])
+
+
+def test_a_harmonic_of_the_photon_cross_section_is_refused():
+    with pytest.raises(InputError, match="has no cos1 harmonic"):
+        read(saved(ALU.drop(columns="phi").assign(observable="dsigma_dt", harmonic=["cos0", "cos1"])))
+
+
+def test_an_export_holds_the_shifts_in_its_own_units():
+    table = rows(observable="XUU", **POINT | {"phi": [70, 120]}, value=[150, 90], stat=6, acc=[3, -2], **{"rad %": 2})
+    dataset = read(saved(table), units={"value": "pb"}, systematics=["acc", "rad %"])
+    needs = tomllib.loads("\n".join(remark.partition("needs ")[2] for remark in dataset.remarks()))
+    again = read(saved(rows(**exported([dataset]))), **needs)
+    assert again.systematics == {
+        "table: acc": pytest.approx([3e-3, -2e-3]),
+        "table: rad %": pytest.approx([3e-3, 1.8e-3]),
+    }
+    assert exported([read(saved()), dataset])["shift table: acc"] == pytest.approx([0, 0, 3e-3, -2e-3])

@@ -57,7 +57,7 @@ def test_summarize_on_odd_input():
         cffmpi.summarize([1, np.nan, 2])
 
 
-def test_draws_are_normal_independent_and_pinned():
+def test_draws_are_normal_and_independent_and_follow_their_id():
     values = draws.normal(1, draws.Stream.NOISE, np.arange(20_000), 5)
     assert stats.kstest(values.ravel(), "norm").pvalue > 0.01
     assert np.abs(np.corrcoef(np.hstack([values[1:], values[:-1]]).T) - np.eye(10)).max() < 0.03
@@ -90,6 +90,15 @@ def test_format_version_1_still_opens():
     )
     for name, values in ensemble.cffs(0.15, -0.3).items():
         assert values[:, 0] == pytest.approx(expected["cffs"][name], rel=1e-4)
+
+
+def test_a_subset_follows_its_range(paper):
+    for ids in (range(1, 1000, 2), range(30, 0, -7), range(990, 2000)):
+        chosen = np.isin(paper.ids, ids)
+        assert np.array_equal(paper.subset(ids).cffs(0.1, -0.2)["ImH"], paper.cffs(0.1, -0.2)["ImH"][chosen])
+    for ids in (range(1000, 2000), [1, 2]):
+        with pytest.raises(cffmpi.InputError, match="some of the ids 0 to 999"):
+            paper.subset(ids)
 
 
 def test_a_path_may_start_at_home(tmp_path, monkeypatch):

@@ -132,3 +132,10 @@ def test_an_export_with_its_covariance_reads_back():
     again = read_dataset(DataEntry(table="rows.csv", covariance="matrix.csv"))
     np.testing.assert_allclose(again.covariance, whole("etmc2025-gpds").covariance, rtol=1e-10)
     assert "needs one table that has a covariance" in refusal("data", "hermes2009-ac", "--covariance", "none.csv")
+
+
+def test_the_pdfs_keep_their_scale_and_their_four_flavours():
+    with pytest.raises(cffmpi.InputError, match=r"4 active flavours.* In the card, set `model.nf = 4`"):
+        read_data({"data": [{"table": "jam2022-unpolarised"}], "model": {"kind": "gpd", "order": "NLO", "nf": 3}})
+    with pytest.raises(cffmpi.InputError, match="given at one scale"):
+        read_dataset(DataEntry(table="jam2022-unpolarised", constants={"Q2": 10}))

@@ -7,9 +7,11 @@ import pytest
 from helpers import run
 
 import cffmpi
+from cffmpi.ensemble.reach import Reach
 from cffmpi.measurements.entry import DataEntry
 from cffmpi.measurements.reading import read_dataset
 from cffmpi.problem.fit import read_data
+from cffmpi.problem.quantities import data_sites
 
 HEADER = "observable,x,xi,t,Q2,value,stat\n"
 MIXED = HEADER + (
@@ -41,6 +43,44 @@ def test_headers_names_and_constants_as_people_write_them():
     assert read("z,value,stat\n0.2,2,0.1\n", constants=constants, columns={"x": "z"}).table.rows["x"] == 0.2
 
 
+@pytest.mark.parametrize("name", ["E~_u", "e~_u", "Ẽ_u", "E\u0303_u", r"$\tilde{E}_u$", r"$\widetilde E_{u}$"])
+def test_a_tilde_is_read(name):
+    assert read(f"{HEADER}{name},0.2,0,0,4,1,1\n").table.rows["observable"] == "Et_u"
+
+
+def test_names_that_differ_by_a_tilde_stay_apart():
+    text = HEADER + "H,0.2,0,0,4,2,1\nH~,0.2,0,0,4,1,1\n"
+    aliases = {"H": "H_u-d", "H~": "Ht_u-d"}
+    assert read(text, aliases=aliases).table.rows["observable"].tolist() == ["H_u-d", "Ht_u-d"]
+    assert read(text, aliases=aliases, observables=["H"]).table.rows["value"].tolist() == [2]
+    with pytest.raises(cffmpi.InputError, match="both 'H' and 'H~'"):
+        read(text, constants={"observable": "H_u-d"})
+
+
+def test_charm_may_be_negative():
+    assert read(HEADER + "H_c,-0.001,0,0,2,90,5\n").table.rows["value"] == 90
+
+
+def test_a_gpd_is_extrapolated_away_from_its_rows_and_from_the_crossover_line():
+    fitted = read(MIXED + "ImH,,,-0.8,9,5,1\n", constants={"xB": 0.4}).table.rows
+    expected = {
+        "H_u,0.12,0,0,10": False,
+        "H_u,-0.1,0,0,4": False,
+        "H_u,0.9,0,0,4": True,
+        "H_u,-0.4,0.2,-0.5,4": True,
+        "H_u,0.25,0.25,-0.8,9": False,  # where Im H was measured
+        "H_u,0.7,0.25,-0.8,9": True,
+        "H_u,0.03,0.03,-0.8,9": True,
+        "F1,,,-0.55,": False,
+        "F1,,,-3,": True,
+    }
+    asked = read(HEADER + "".join(f"{row},-1,1\n" for row in expected)).table.rows
+    assert Reach(fitted, 2.5).outside_rows(asked).tolist() == [*expected.values()]
+    for rows in (fitted, fitted[:-1]):  # rows of GPDs make no CFF a measured one
+        assert Reach(rows, 2.5).outside(data_sites(fitted[:-1])).all()
+    assert Reach(fitted[-1:], 2.5).outside_rows(asked).tolist() == [i != 4 for i in range(len(asked))]
+
+
 def test_other_tables_keep_their_own_x_and_xi():
     table = read("observable,x,xi,xB,t,value,stat\nImH,low,0.11,0.2,-0.3,5,1\n").table
     assert np.isnan(table.rows[["x", "xi"]].tolist()).all()
@@ -65,7 +105,9 @@ def test_a_table_of_both_kinds():
         (HEADER + "A20_u,,,-0.3,,1,1", "`Q2` is empty"),
         (HEADER + "A20_u,,0.2,-0.3,4,1,1", "neither x nor xi"),
         (HEADER + "H_u,-0.1,0,0,4,1.1,0.1", "Reverse the sign"),
-        (HEADER + "H~_u,0.2,0,0,4,1,1", "is no observable"),
+        (HEADER + "HT_u-d,0.2,0,0,4,1,1", "chiral-odd"),
+        (HEADER + "BT20_u-d,,,-0.2,4,1,1", "chiral-odd"),
+        (HEADER + "Im H_T,,,-0.2,4,1,1", "chiral-odd"),
         (HEADER + "A20_ud,,,0,4,1,1", r"Did you mean 'A20_u[-+]d'"),
         ("observable,xB,xi,t,Q2,value,stat\nH_u,0.2,0,0,4,1,1", "has no column `x`"),
         ("observable,x,t,Q2,value,stat\nH_u,0.2,0,4,1,1", "has no column `xi`"),

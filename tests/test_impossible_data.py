@@ -52,6 +52,16 @@ def test_one_row_twice():
     assert len(fit_data(table, allow_overlap=True).values) == 4
 
 
+def test_two_selections_from_a_table_may_share_no_row():
+    def card(edge):
+        cuts = {"low": {"t_min": -0.2}, "high": {"t_max": edge}}
+        return {"data": [{"table": "hermes2009-ac", "name": name, "cuts": own} for name, own in cuts.items()]}
+
+    assert len(read_data(card(-0.2))[1].values) == len(cffmpi.read_table("hermes2009-ac"))
+    with pytest.raises(InputError, match="same events twice"):
+        read_data(card(-0.1))
+
+
 @pytest.mark.parametrize("observable", ["XLU", "XUL", "XLL", "XUU"])
 @pytest.mark.parametrize("factor", [1e-3, 1e3])
 def test_a_cross_section_in_the_wrong_unit(observable, factor):

@@ -160,11 +160,15 @@ def test_format_1_opens_whole_and_its_parts_merge():
     assert json.loads(run("info", "merged.h5", "--json").stdout)["replicas"] == len(old.ids)
 
 
-def test_a_file_that_was_trained_in_another_way_is_not_extended():
-    with h5py.File(shutil.copy(DATA / "format-1.h5", "old.h5"), "r+") as file:
-        file.attrs["identity"] = json.dumps({"training.a_key_of_the_past": "1"} | json.loads(file.attrs["identity"]))
-    before = Path("old.h5").read_bytes()
-    with pytest.raises(cffmpi.InputError, match=r"old\.h5 .* release of cffmpi that trained in another way"):
-        train("old.h5", MOST)
-    assert Path("old.h5").read_bytes() == before
-    assert [path.name for path in Path().iterdir()] == ["old.h5"]
+def test_a_file_that_was_trained_in_another_way_is_not_extended_or_mixed():
+    old = cffmpi.load(shutil.copy(DATA / "format-1.h5", "old.h5"))
+    cffmpi.save(old.subset(range(2)), "subset.h5")
+    assert same_replicas(cffmpi.merge(["subset.h5", "old.h5"], "merged.h5"), old)
+    train("new.h5", 3)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    for name in ("old.h5", "subset.h5"):
+        with pytest.raises(cffmpi.InputError, match=f"{name} .* release of cffmpi that trained in another way"):
+            train(name, MOST)
+        with pytest.raises(cffmpi.InputError, match="releases of cffmpi that train in different ways"):
+            cffmpi.merge([name, "new.h5"], "mixed.h5")
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before

@@ -5,12 +5,13 @@ from itertools import product
 import numpy as np
 
 from cffmpi.arrays import Array, Bools, Floats
-from cffmpi.measurements.table import SIDES
+from cffmpi.measurements.table import SIDES, names_gpds
 from cffmpi.physics.kinematics import t_range
 from cffmpi.problem.quantities import Sites, data_sites
 
 # A distance of 1 is this factor in xB or Q², or a quarter of 0.4 GeV² − t: about a bin's width in today's data.
 _FACTOR, _T_OFFSET, _T_SHARE = 1.5, 0.4, 0.25
+_XI_STEP = 0.1  # and for a GPD, that factor in x or this much in ξ
 
 
 def _coordinates(sites: Sites) -> Floats:
@@ -18,7 +19,13 @@ def _coordinates(sites: Sites) -> Floats:
     return scaled / [np.log(_FACTOR), _T_SHARE, np.log(_FACTOR)]
 
 
-def bin_corners(rows: Array) -> list[Array]:
+def _gpd_coordinates(rows: Array) -> Floats:
+    """Evolution joins all scales, so Q² does not count. Moments, which have no x, lie far from all values of GPDs."""
+    along_x = np.nan_to_num(np.arcsinh(rows["x"] / 1e-9), nan=100) / np.log(_FACTOR)
+    return np.column_stack([along_x, np.nan_to_num(rows["xi"]) / _XI_STEP, np.log(_T_OFFSET - rows["t"]) / _T_SHARE])
+
+
+def _bin_corners(rows: Array) -> list[Array]:
     """Copies of the rows at every combination of their centres and edges in xB, t and Q². The first is the rows."""
     names, corners = ("xB", "t", "Q2"), []
     sides = [[side for side in SIDES if not side or not np.isnan(rows[name + side]).all()] for name in names]
@@ -33,11 +40,19 @@ class Reach:
     """Where a fit's `rows` lie. Those without a Q² count at `default_Q2` in GeV², or if that is NaN at any."""
 
     def __init__(self, rows: Array, default_Q2: float) -> None:
+        of_gpds = names_gpds(rows["observable"])
+        self._default_Q2, self._gpd_places, rows = default_Q2, _gpd_coordinates(rows[of_gpds]), rows[~of_gpds]
         # The rows without an xB, such as those of C(t), are apart: `data_sites` would drop them.
-        groups = [corner[own] for corner in bin_corners(rows) for own in (np.isnan(rows["xB"]), ~np.isnan(rows["xB"]))]
-        sites = Sites(*map(np.concatenate, zip(*(data_sites(group) for group in groups if len(group)), strict=True)))
+        groups = [corner[own] for corner in _bin_corners(rows) for own in (np.isnan(rows["xB"]), ~np.isnan(rows["xB"]))]
+        found = [data_sites(group) for group in groups if len(group)] or [self._sites_of(rows)]
+        sites = Sites(*map(np.concatenate, zip(*found, strict=True)))
         self._sites = sites._replace(Q2=np.nan_to_num(sites.Q2, nan=default_Q2))
         self._places = _coordinates(self._sites)
+
+    def _sites_of(self, rows: Array) -> Sites:
+        """A GPD counts at the xB of its ξ."""
+        xB = np.where(rows["xi"] > 0, 2 * rows["xi"] / (1 + rows["xi"]), rows["xB"])
+        return Sites(xB, rows["t"], np.nan_to_num(rows["Q2"], nan=self._default_Q2), rows["target"] == "n")
 
     def nearest(self, asked: Sites, any_target: bool = False) -> tuple[Floats, Floats]:
         """Each point's distance from the nearest datum on its target, and that datum's Q².
@@ -68,3 +83,14 @@ class Reach:
         Q2 = np.nan_to_num(np.where(np.isnan(asked.Q2), nearest_Q2, asked.Q2), nan=1e6)
         far, near = t_range(asked.xB, Q2)
         return (distance > 1) | (asked.t > near + 1e-12) | (asked.t < far - 1e-12)
+
+    def outside_rows(self, rows: Array) -> Bools:
+        """As `outside`, for a table's rows: for each corner of a bin, and for a GPD also by the fitted rows of GPDs."""
+        from scipy.spatial import KDTree
+
+        centre, *corners = map(self._sites_of, _bin_corners(rows))
+        outside = np.any([self.outside(centre), *(self.nearest(at)[0] > 1 for at in corners)], axis=0)
+        x, xi, of_gpds = np.abs(rows["x"]), rows["xi"], names_gpds(rows["observable"])
+        outside |= (x > _FACTOR * xi) | (xi > _FACTOR * x)  # DVCS sees a GPD only near x = ±ξ
+        outside[of_gpds] &= KDTree(self._gpd_places).query(_gpd_coordinates(rows[of_gpds]))[0] > 1
+        return outside

@@ -11,9 +11,9 @@ from cffmpi import limits
 from cffmpi.arrays import Array, Bools, Floats, Ints
 from cffmpi.ensemble import dependence, tension, veto
 from cffmpi.ensemble.networks import NetworkSource
-from cffmpi.ensemble.reach import Reach, bin_corners
+from cffmpi.ensemble.reach import Reach
 from cffmpi.ensemble.statistics import Band, Summary, summarize_blocks
-from cffmpi.ensemble.storage import Results, blocks, join
+from cffmpi.ensemble.storage import Results, blocks, join, within
 from cffmpi.errors import CffmpiError, InputError
 from cffmpi.kernels.objective import TRAINING
 from cffmpi.measurements.table import SIDES
@@ -89,13 +89,18 @@ class TrainedReplicas(NetworkSource):
         stop = np.flatnonzero(self.kept)[min(count, self.samples) - 1] + 1
         return self.with_parameters(self._parameters(slice(0, stop))[self.kept[:stop]])
 
+    @property
+    def best_sample(self) -> int:
+        """Which of the kept replicas has the least χ², counted from 0."""
+        return min(range(self.samples), key=self.chi2[self.kept].__getitem__)
+
     def best_replica(self) -> Source:
         """The kept replica with the least χ², as a source of one sample.
 
         Take it wherever one set of CFFs must stand for the fit. Observables are quadratic in the CFFs, so the mean
         CFFs need not describe the data at all.
         """
-        best = int(np.argsort(np.where(self.kept, self.chi2, np.inf))[: self.samples][0])
+        best = np.flatnonzero(self.kept)[self.best_sample]
         return self.with_parameters(self._parameters(slice(best, best + 1)))
 
     @property
@@ -185,12 +190,12 @@ class TrainedReplicas(NetworkSource):
         return self._reach.outside(Sites(xB, t, Q2, targets), any_target=neutron is None)
 
     def extrapolated_rows(self, rows: Array) -> Bools:
-        """As `extrapolated`, for the rows of a table. A bin is so if any of its corners is far from the data."""
-        Q2 = self.default_Q2 if self.needs_Q2 else np.nan
-        centre, *corners = (
-            Sites(at["xB"], at["t"], np.nan_to_num(at["Q2"], nan=Q2), at["target"] == "n") for at in bin_corners(rows)
-        )
-        return np.any([self._reach.outside(centre), *(self._reach.nearest(at)[0] > 1 for at in corners)], axis=0)
+        """As `extrapolated`, for the rows of a table. A bin is so if any of its corners is far from the data.
+
+        A GPD is near the data beside a fitted row of a GPD, or at x = ±ξ where DVCS was measured. A moment is near
+        them at the t of a fitted moment, or at the t and Q² of DVCS.
+        """
+        return self._reach.outside_rows(rows)
 
     def summarize_at_data(self, mapper: Callable[..., Iterable[Summary]] = map) -> AtData:
         """Compute `at_data` anew. `mapper` may be that of a pool of threads."""
@@ -209,10 +214,11 @@ class TrainedReplicas(NetworkSource):
         return self.fit.data.score(self.at_data.observables.mean[None])
 
     def subset(self, ids: range) -> Self:
-        """The replicas with these ids, under the veto of the whole."""
+        """The replicas with these ids, such as `range(0, 1000, 2)`, under the veto of the whole."""
+        if not isinstance(ids, range) or not (chosen := within(self.ids, ids)).any():
+            raise InputError(f"A subset needs a range with some of the ids {self.ids[0]} to {self.ids[-1]}, not {ids}.")
         part = type(self)(self.fit, join([self.work], ids), self.name)
-        part.operators = self.operators
-        part.flags = self.flags[(self.ids >= ids.start) & (self.ids < ids.stop)]
+        part.operators, part.identity, part.flags = self.operators, self.identity, self.flags[chosen]
         return part
 
     def pseudo_data(self, ids: ArrayLike) -> Floats:

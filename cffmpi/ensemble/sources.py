@@ -5,8 +5,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from cffmpi.ensemble.ensemble import Ensemble
 from cffmpi.ensemble.file import load
 from cffmpi.errors import InputError, suggestion
@@ -50,7 +48,7 @@ def open_source(source: SourceLike) -> Source:
         return gk_model(name)
     if name.startswith(PREFIX):
         return gepard_model(name.removeprefix(PREFIX))
-    if not Path(name).exists() and not Path(name).suffix:
+    if not Path(name).expanduser().exists() and not Path(name).suffix:
         known = [*MODELS, *GPD_MODELS, PREFIX + "KM15"]
         raise InputError(f"{name} is neither an ensemble file nor a model. {suggestion(name, known)}")
     return load(name)
@@ -103,5 +101,5 @@ def gepard_theory(
 
     opened = open_source(source)
     if replica is None:
-        replica = int(np.argmin(opened.chi2[opened.kept])) if isinstance(opened, Ensemble) else 0
+        replica = opened.best_sample if isinstance(opened, Ensemble) else 0
     return as_gepard_theory(opened, replica, formulas, helicity_flip)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cffmpi.arrays import Array, Ints, chunks
+from cffmpi.arrays import Array, Bools, Ints, chunks
 
 BLOCK_BYTES = 2**22
 
@@ -38,6 +38,12 @@ def row_bytes(array: Rows) -> int:
 def blocks(array: Rows, most: int = BLOCK_BYTES) -> Iterator[slice]:
     """Slices that cover the first axis, each of at most `most` rows and, unless one row is larger, 4 MB."""
     return chunks(array.shape[0], min(most, BLOCK_BYTES // max(1, row_bytes(array))))
+
+
+def within(ids: Ints, wanted: range) -> Bools:
+    """Which of the `ids` are in the range."""
+    rising = wanted if wanted.step > 0 else wanted[::-1]
+    return (ids >= rising.start) & (ids < rising.stop) & ((ids - rising.start) % rising.step == 0)
 
 
 def verify(results: Results) -> None:
@@ -75,7 +81,7 @@ def join(parts: Sequence[Results], wanted: range | None = None) -> Results:
         ids = [member["id"][:] for member in members]
         unique, first = np.unique(np.concatenate(ids), return_index=True)
         if wanted is not None:
-            first = first[(unique >= wanted.start) & (unique < wanted.stop)]
+            first = first[within(unique, wanted)]
         starts = np.cumsum([0, *map(len, ids)])
         source = np.searchsorted(starts, first, "right") - 1
         row = first - starts[source]

@@ -16,19 +16,21 @@ from cffmpi.arrays import Array
 from cffmpi.bundled import bundled
 from cffmpi.errors import InputError
 from cffmpi.measurements import smooth_errors
-from cffmpi.measurements.conversion import KNOWN_COLUMNS
 from cffmpi.measurements.corrections import audit_of, corrected, with_columns
 from cffmpi.measurements.delimited import read_delimited
 from cffmpi.measurements.gepard_format import read_gepard
 from cffmpi.measurements.gump_format import read_gump
 from cffmpi.measurements.hadstruc_format import read_hadstruc
+from cffmpi.measurements.layout import KNOWN_COLUMNS
 from cffmpi.measurements.opengpd_format import read_opengpd
+from cffmpi.measurements.pdf_scheme import PdfScheme
 from cffmpi.measurements.sheet import Sheet, read_lines
 
 _INSTALL = (
     "cffmpi's extra `world`, which is not installed. "
     "Install it with: pip install gepard==0.9.10 gpddatabase==1.1.3 gumpgpd==1.0.1"
 )
+_SCHEME_OF_PDFS = PdfScheme(Q2=4.0, nf=4, order=1, has_other_scales=False)
 
 
 @dataclass(frozen=True)
@@ -186,7 +188,7 @@ def read_listing(listing: Listing) -> Sheet:
         case "fitted curves":
             return smooth_errors.as_fitted_curves(sheet)
         case "PDFs":
-            return smooth_errors.as_pdfs(sheet)
+            return replace(smooth_errors.as_pdfs(sheet), scheme=_SCHEME_OF_PDFS)
         case "lattice":
             return smooth_errors.with_lattice_systematic(sheet, listing.systematic)
     return sheet

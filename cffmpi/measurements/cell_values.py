@@ -87,6 +87,8 @@ def _read(sheet: Sheet, index: int, name: str, entry: DataEntry) -> dict[str, Ar
         return {name: sheet.cells[index].astype(str)}
     if name == "beam_charge":
         return {name: _charges(sheet, index)}
+    if name == "scale_error":
+        return {name: read_error(sheet, index, np.ones(len(sheet.places)))}
     return {name: sheet.numbers(index) * _header_factor(sheet, index, name, entry)}
 
 

@@ -45,7 +45,11 @@ def _check_complete(table: Table) -> None:
     table.refuse(np.abs(rows["beam_polarization"]) > 1, "`beam_polarization` must lie between −1 and 1.")
 
     order, sine = harmonic_orders(rows)
-    for name in set(observable[with_beam].tolist()):
+    table.refuse(
+        np.isin(observable, PHOTOPRODUCTION) & (order > 0),
+        "{observable} is integrated over φ, and has no {harmonic} harmonic.",
+    )
+    for name in sorted(set(observable[with_beam].tolist())):
         kind, these = LEPTOPRODUCTION[name], observable == name
         if not kind.both_charges:
             table.require(these, "beam_charge")

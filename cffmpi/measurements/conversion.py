@@ -8,7 +8,6 @@ from cffmpi.arrays import Array, Floats
 from cffmpi.errors import InputError
 from cffmpi.measurements.cell_values import read_columns, unit_factors
 from cffmpi.measurements.entry import DataEntry
-from cffmpi.measurements.layout import KNOWN_COLUMNS as KNOWN_COLUMNS
 from cffmpi.measurements.layout import STAND_INS, locate
 from cffmpi.measurements.sheet import Sheet
 from cffmpi.measurements.table import (
@@ -22,8 +21,10 @@ from cffmpi.measurements.table import (
     names_gpds,
 )
 from cffmpi.physics import kinematics
+from cffmpi.physics.observables import LEPTOPRODUCTION
 
 _OF_SCATTERING = ("xB", "phi", "beam_energy", "target_energy", "beam_charge", "beam_polarization", "t_limit")
+_TRANSVERSE = [name for name, kind in LEPTOPRODUCTION.items() if kind.target_spin == "transverse"]
 
 
 class Converted(NamedTuple):
@@ -94,8 +95,8 @@ def _convert_kinematics(table: Table, entry: DataEntry) -> None:
 def bmk_signs(rows: Array) -> Floats:
     """The sign that each row's value takes between the conventions: φ_BMK = π − φ, and its spin angle is φ − φS − π."""
     order, sine = harmonic_orders(rows)
-    flips = ((order >= 0) & ((order % 2 == 1) != sine)) != (rows["spin_harmonic"] != "")
-    return np.where(flips, -1.0, 1.0)
+    by_phi = np.isin(rows["observable"], list(LEPTOPRODUCTION)) & (order >= 0) & ((order % 2 == 1) != sine)
+    return np.where(by_phi != np.isin(rows["observable"], _TRANSVERSE), -1.0, 1.0)
 
 
 def convert(sheet: Sheet, entry: DataEntry, measured: bool) -> Converted:

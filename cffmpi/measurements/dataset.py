@@ -1,6 +1,7 @@
 """A table to be fitted, with its correlated errors."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,6 +10,11 @@ import numpy as np
 from cffmpi.arrays import Array, Floats
 from cffmpi.measurements.pdf_scheme import PdfScheme
 from cffmpi.measurements.table import GPD_VARIABLES, NUMBERS, WORDS, Table, filled_columns
+
+
+def _shift_column(source: str) -> str:
+    """The header of a correlated shift in an export. With a percent sign, it would be read back as relative."""
+    return "shift " + re.sub(r"(?i)%|percent|pct", "", source).strip()
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Dataset:
     empty_bins
         How many rows of 0 ± 0 were left out.
     scheme
-        The flavours and the order of an LHAPDF set.
+        The flavours and the order of a set or a table of PDFs.
     """
 
     table: Table
@@ -52,6 +58,8 @@ class Dataset:
         for source, size in self.normalizations.items():
             key = "normalization" if source == f"{self.table.name}: normalization" else f'normalization."{source}"'
             found.append(f"to fit an export the card needs {key} = {size:g}")
+        for source in self.systematics:
+            found.append(f'to fit an export the card needs systematics."{source}" = "{_shift_column(source)}"')
         return [f"{self.table.name}: {remark}" for remark in found]
 
     @property
@@ -91,8 +99,13 @@ class Dataset:
 
 
 def exported(datasets: list[Dataset]) -> dict[str, Array]:
-    """Columns in our own units and conventions. Of several data sets, only the columns that we know."""
+    """Columns in our own units and conventions, with the correlated shifts. Of several data sets, only ours."""
+    shifts = {
+        _shift_column(source): np.concatenate([d.systematics.get(source, np.zeros(len(d.table))) for d in datasets])
+        for dataset in datasets
+        for source in dataset.systematics
+    }
     if len(datasets) == 1:
-        return datasets[0].table.columns
+        return datasets[0].table.columns | shifts
     names = np.repeat([dataset.table.name for dataset in datasets], [len(dataset.table) for dataset in datasets])
-    return {"dataset": names} | filled_columns(np.concatenate([dataset.table.rows for dataset in datasets]))
+    return {"dataset": names} | filled_columns(np.concatenate([dataset.table.rows for dataset in datasets])) | shifts

@@ -42,9 +42,9 @@ def check_gpd_rows(table: Table) -> None:
 
 
 def check_antiquark_signs(table: Table, errors: Floats) -> None:
-    """Refuse q̄(x) where H(−x, 0, 0) = −q̄(x) belongs. `errors` are each row's own."""
+    """Refuse q̄(x) where H(−x, 0, 0) = −q̄(x) belongs. Charm is spared: near threshold it may be negative."""
     rows = table.rows
-    forward = np.isin(rows["observable"], [f"H_{flavour}" for flavour in "udsc"]) & (rows["xi"] == 0) & (rows["t"] == 0)
+    forward = np.isin(rows["observable"], ["H_u", "H_d", "H_s"]) & (rows["xi"] == 0) & (rows["t"] == 0)
     table.refuse(
         forward & (rows["x"] < 0) & (rows["value"] > _FAR * errors),
         "{observable} = {value:g} at x = {x:g} means a negative antiquark density, since H(−x, 0, 0) = −q̄(x). "

@@ -61,21 +61,18 @@ def beams_of(reactions: list[str], place: str, any_will_do: bool) -> dict[str, A
 
 
 def _kind(label: str) -> str:
+    """An error's kind: `stat`, one `syst`, their sum `all syst`, a `scale` error, or the `total`."""
     text = label.lower()
-    systematic, whole = "sys" in text, re.search(r"\btot(al)?(\b|_)|_tot|combined", text)
+    statistical, systematic = "stat" in text, "sys" in text
     if re.search("lumi|norm|scale", text):
         return "scale"
-    if re.match(r"\W*stat", text):
-        return "total" if systematic else "stat"
-    if whole and not re.search("corr", text):
-        return (
-            "stat"
-            if "stat" in text and not systematic
-            else "all syst"
-            if systematic and "stat" not in text
-            else "total"
-        )
-    return "stat" if "stat" in text and not systematic else "syst"
+    if statistical and not systematic:
+        return "stat"
+    if re.match(r"\W*stat", text):  # as in "stat+syst"
+        return "total"
+    if re.search(r"\btot(al)?(\b|_)|_tot|combined", text) and "corr" not in text:
+        return "all syst" if systematic and not statistical else "total"
+    return "syst"
 
 
 def _size(cell: str, value: float) -> float:

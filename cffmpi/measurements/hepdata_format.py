@@ -32,6 +32,10 @@ class _Reader:
         self.ignored = {plain(name) for name in entry.ignore if isinstance(name, str)}
         self.mapped = {plain(name) for name in entry.columns.values() if isinstance(name, str)}
 
+    def place(self, block: Block) -> str:
+        """How a message names a block."""
+        return f"{self.origin}: the block at line {block.line}"
+
     def variable(self, label: str) -> str | None:
         """Our name for a label, unless the card has its own use for it."""
         return None if plain(label) in self.ignored | self.mapped else variable_of(label)
@@ -73,8 +77,8 @@ class _Reader:
             cell for label, cells in block.qualifiers if label == "keyword reactions" for cell in cells.split("|")
         ]
         if not any(_is_reaction(label) for label in self.ignored):
-            place = f"{self.origin}: the block at line {block.line}"
-            row |= beams_of([text.strip() for text in reactions or listed if text.strip()], place, not reactions)
+            texts = [text.strip() for text in reactions or listed if text.strip()]
+            row |= beams_of(texts, self.place(block), any_will_do=not reactions)
         return row, ranges
 
     def is_integrated(self, block: Block) -> bool:
@@ -127,10 +131,8 @@ class _Reader:
 
     def refuse_incomplete(self, block: Block, found: set[str | None], ranges: dict[str, str]) -> None:
         """Name the block, and what it says instead of a needed value."""
-        given, place = (
-            {*found, *self.entry.constants, *self.entry.columns},
-            f"{self.origin}: the block at line {block.line}",
-        )
+        given = {*found, *self.entry.constants, *self.entry.columns}
+        place = self.place(block)
         integrated = self.is_integrated(block)
         if integrated and ("t" in found or ("t" in ranges and "t_limit" not in given)):
             raise InputError(f"{place} is a cross section in a bin of t, but `sigma` is integrated from tmin.")
@@ -152,12 +154,12 @@ class _Reader:
         fixed, ranges = self.fixed(block)
         if re.match("slope|power", bare(name)):
             raise InputError(
-                f"{self.origin}: the block at line {block.line} holds '{name}', a parameter fitted to cross sections. "
+                f"{self.place(block)} holds '{name}', a parameter fitted to cross sections. "
                 "Use the table of those, or choose the file's other blocks with `observables`."
             )
         if not (meaning(name, self.entry) or "observable" in self.entry.constants):
             raise InputError(
-                f"{self.origin}: the block at line {block.line} holds '{name}', which is not understood as an "
+                f"{self.place(block)} holds '{name}', which is not understood as an "
                 "observable. In the card's [[data]], say which it is with `aliases`, or choose "
                 "others with `observables`."
             )

@@ -16,11 +16,21 @@ _FONTS = re.compile(
 )
 _SYMBOLS = {"φ": "phi", "σ": "sigma", "γ": "gamma", "μ": "mu", "ν": "nu", "°": "deg", "−": "-", "–": "-", "′": "'"}
 _SYMBOLS |= {"ξ": "xi", "^{\\prime}": "'", "^\\prime": "'", "\\prime": "'", "’": "'", "\\circ": "deg", "\\vert": "|"}
+# A tilde on H or E: in LaTeX, as an accent, or typed after the letter. Any other ~ is LaTeX's space.
+_TILDE = re.compile(
+    r"\\(?:wide)?tilde[\s{]*([HE])\}*|((?<![a-z])(?:re|im)?[HE])(?:\u0303|~(?![a-z\[(\\]))", re.IGNORECASE
+)
+
+
+def _unmarked(label: str) -> str:
+    """Without fonts, and with H̃ and Ẽ as `Ht` and `Et`."""
+    text = _TILDE.sub(r"\1\2t", _FONTS.sub("", unicodedata.normalize("NFKD", label)))
+    return unicodedata.normalize("NFKC", text)
 
 
 def bare(label: str) -> str:
     """A label in lower case, without markup or spaces: `$\\langle Q^{2}\\rangle$` and `Q**2` are both `q2`."""
-    text = _FONTS.sub("", unicodedata.normalize("NFKC", label)).lower()
+    text = _unmarked(label).lower()
     for symbol, spelled in _SYMBOLS.items():
         text = text.replace(symbol, spelled)
     text = re.sub(r"\\frac\{(.*?)\}\{(.*)\}", r"\1/\2", text)
@@ -134,16 +144,22 @@ _SYNONYMS = {
     "sigma": "sig sigdvcs sigmadvcs",
 }
 _STEMS = _OBSERVABLES | {word: name for name, words in _SYNONYMS.items() for word in words.split()}
-# Never in their bare form, in which the tilde of H~ would be lost.
 _GPDS = {name.lower(): name for name in GPD_QUANTITIES}
 _HARMONIC = re.compile(r"(?P<stem>.+?)(?:(?P<spin>sin|cos)phi[-m]?phis)?(?:(?P<kind>sin|cos)(?P<order>\d*)(?:phi)?)?")
+
+
+def is_transversity(name: str) -> bool:
+    """Whether a name is that of a chiral-odd GPD or moment, such as `H_T` or `AT20_u`, and so not our Ht or At20."""
+    return re.search(r"[HE]\}?_\{?T|^([HE]T|[AB]T\d\d)_", name.strip()) is not None
 
 
 def measured_by(name: str) -> Measured | None:
     """The meaning of a name such as `ALU`, `AcCos1Phi` or `$A_{UT,I}^{\\sin(\\phi-\\phi_S)\\cos\\phi}$`, or None."""
     if name.strip().lower() in _OBSERVABLES:
         return Measured(_OBSERVABLES[name.strip().lower()])
-    if gpd := _GPDS.get(re.sub(r"\s", "", name).replace("−", "-").lower()):
+    if is_transversity(name):
+        return None
+    if gpd := _GPDS.get(re.sub(r"[\s${}]", "", _unmarked(name)).replace("−", "-").lower()):
         return Measured(gpd)
     text = re.sub(r"\(?gammap(-+>|to|rightarrow|→)gammap\)?", "", bare(name).replace("(c=dvcs)", ""))
     found = _HARMONIC.fullmatch(re.sub(r"[(),]", "", text))

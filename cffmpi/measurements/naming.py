@@ -5,7 +5,7 @@ import numpy as np
 from cffmpi.arrays import Array, Bools
 from cffmpi.errors import InputError, suggestion
 from cffmpi.measurements.entry import DataEntry
-from cffmpi.measurements.labels import Measured, bare, measured_by
+from cffmpi.measurements.labels import Measured, bare, is_transversity, measured_by
 from cffmpi.measurements.sheet import Sheet, is_missing
 from cffmpi.physics.cffs import SUBTRACTION, TWIST_TWO
 from cffmpi.physics.gpd_names import GPD_QUANTITIES
@@ -17,6 +17,8 @@ _GPD_STARTS = ("H", "E", "F", "G", "g", *(start + n for start in ("A", "B", "C",
 
 def _hint(name: str) -> str:
     """GPDs and moments are too many to list, so one is offered only if it is near."""
+    if is_transversity(name):
+        return "A capital T marks a chiral-odd GPD, and those are not fitted. A tilde is a small t, as in Ht_u."
     gpd = suggestion(name, GPD_QUANTITIES).partition("Choose")[0] if name.startswith(_GPD_STARTS) else ""
     return gpd.strip() or suggestion(name, _OURS)
 

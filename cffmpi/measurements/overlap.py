@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cffmpi.arrays import Ints
+from cffmpi.arrays import Array, Ints
 from cffmpi.errors import InputError
 from cffmpi.measurements import catalogue
 from cffmpi.measurements.dataset import Dataset
@@ -16,22 +16,28 @@ from cffmpi.measurements.table import Table
 _CURE = "Use one of them, or set `allow_overlap = true` at the top of the card and accept too small errors."
 
 
-class _Claim(NamedTuple):
+class _Selection(NamedTuple):
+    """What one [[data]] takes from its table."""
+
     table: str
     binnings: list[str]
     events: set[str]
     results: set[tuple[float, ...]]  # (xB or x, Q², value)
+    rows: Array
 
-    def overlaps(self, other: "_Claim") -> bool:
+    def overlaps(self, other: "_Selection") -> bool:
         if 2 * len(self.results & other.results) > min(len(self.results), len(other.results)):
             return True
-        if self.table == other.table and self.events & {"pdfs", "polarised pdfs"}:
+        if self.table != other.table:
+            return bool(self.events & other.events)
+        if self.events & {"pdfs", "polarised pdfs"}:
             return True  # its rows are correlated, at whatever x or scale they are taken
-        # Two selections from one table share their events only if they bin them differently.
-        return self.binnings != other.binnings if self.table == other.table else bool(self.events & other.events)
+        # Two selections from one table share events if they bin them differently, or if both take some row.
+        later, earlier = exact_repeats(np.concatenate([self.rows, other.rows]))
+        return self.binnings != other.binnings or bool(((earlier < len(self.rows)) & (later >= len(self.rows))).any())
 
 
-def _claim(entry: DataEntry, dataset: Dataset) -> _Claim:
+def _selection(entry: DataEntry, dataset: Dataset) -> _Selection:
     binnings = sorted(set(dataset.table.binnings.tolist()))
     if len(binnings) > 1:
         raise InputError(
@@ -44,7 +50,7 @@ def _claim(entry: DataEntry, dataset: Dataset) -> _Claim:
     events = set(listing.events if listing else ())
     if dataset.scheme:  # all global fits of PDFs rest on much the same measurements
         events = {"polarised pdfs" if rows["observable"][0].startswith("Ht") else "pdfs"}
-    return _Claim(entry.table, binnings, events, {row for row in results if row[2]})
+    return _Selection(entry.table, binnings, events, {row for row in results if row[2]}, rows)
 
 
 def _refuse_repeated_rows(table: Table, later: Ints, earlier: Ints) -> None:
@@ -80,7 +86,7 @@ def _refuse_copies(names: list[str], datasets: list[Dataset]) -> None:
 def refuse_overlap(entries: list[DataEntry], datasets: list[Dataset]) -> None:
     """Refuse two binnings of one sample, tables that the catalogue knows to share events, and copied rows."""
     filled = [(entry, dataset) for entry, dataset in zip(entries, datasets, strict=True) if len(dataset.table)]
-    for a, b in combinations([_claim(*pair) for pair in filled], 2):
+    for a, b in combinations([_selection(*pair) for pair in filled], 2):
         if a.overlaps(b):
             raise InputError(f"{a.table} and {b.table} count the same events twice. {_CURE}")
     names = [entry.table for entry, _ in filled]

@@ -41,8 +41,10 @@ log = logging.getLogger(__name__)
 
 
 def _read_sheet(entry: DataEntry, folder: Path) -> Sheet:
-    if entry.table in catalogue.listings():
-        return catalogue.read_listing(catalogue.listings()[entry.table])
+    if listing := catalogue.listings().get(entry.table):
+        if "Q2" in entry.constants and not listing.is_dvcs:
+            raise InputError(f"{entry.table} is given at one scale, which `constants.Q2` cannot change. Remove it.")
+        return catalogue.read_listing(listing)
     path = folder / Path(entry.table).expanduser()
     if not path.exists():
         hint = "" if path.suffix else f" {suggestion(entry.table, catalogue.listings()).partition('Choose')[0]}"
@@ -99,8 +101,8 @@ def _is_empty_bin(table: Table) -> Bools:
     return (table.rows["value"] == 0) & (table.rows["stat"] == 0)
 
 
-def _shifts(sheet: Sheet, entry: DataEntry, name: str, values: Floats) -> dict[str, Floats]:
-    """The correlated systematics by source, in the units of the file's `values`."""
+def _shifts(sheet: Sheet, entry: DataEntry, name: str, values: Floats, factors: Floats) -> dict[str, Floats]:
+    """The correlated systematics by source. Like the `values`, they are the file's times `factors`."""
     columns = entry.systematics
     columns = columns if isinstance(columns, dict) else {f"{name}: {column}": column for column in columns}
     indices = {source: find_column(sheet, column, "systematics") for source, column in columns.items()}
@@ -108,7 +110,9 @@ def _shifts(sheet: Sheet, entry: DataEntry, name: str, values: Floats) -> dict[s
         for place, cell in zip(sheet.places, sheet.cells[index], strict=True):
             if re.search(r"\d\W*/", str(cell)):
                 raise InputError(f"{place}: '{cell}' has two sides, but a correlated shift is one signed number.")
-    return {source: read_error(sheet, i, values, entry.units.value == "percent") for source, i in indices.items()}
+    in_percent = bool((np.abs(factors) == 0.01).any())
+    shifts = {source: read_error(sheet, i, values / factors, in_percent) for source, i in indices.items()}
+    return {source: np.nan_to_num(sizes * factors) for source, sizes in shifts.items()}
 
 
 def read_dataset(entry: DataEntry, folder: Path = Path(), cuts: Cuts | None = None, measured: bool = True) -> Dataset:
@@ -135,14 +139,16 @@ def read_dataset(entry: DataEntry, folder: Path = Path(), cuts: Cuts | None = No
             checks.check_errors(table)
         if entry.covariance is None and not listing:
             refuse_unread_errors(sheet, entry, Dataset(whole).errors / np.abs(factors))
-        shifts = _shifts(sheet, entry, name, whole.rows["value"] / factors)
+        shifts = _shifts(sheet, entry, name, whole.rows["value"], factors)
         covariance = correlated_errors(table.rows, sheet.take(kept).correlations) if sheet.correlations else None
         if entry.covariance:
-            covariance = read_covariance(folder / entry.covariance, factors, kept, whole.rows["stat"])
+            covariance = read_covariance(
+                folder / Path(entry.covariance).expanduser(), factors, kept, whole.rows["stat"]
+            )
         dataset = replace(
             dataset,
             normalizations=normalizations(table, entry, name),
-            systematics={source: np.nan_to_num(values * factors)[kept] for source, values in shifts.items()},
+            systematics={source: sizes[kept] for source, sizes in shifts.items()},
             covariance=covariance,
             scheme=sheet.scheme,
         )

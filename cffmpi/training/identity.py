@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
+from cffmpi.ensemble.replicas import TrainedReplicas
 from cffmpi.problem.problem import GRID_KEY
 
 Identity = Mapping[str, str]
+_MOST_TOLD = 8
 
 
 def differences(old: Identity, new: Identity) -> str:
@@ -14,4 +16,10 @@ def differences(old: Identity, new: Identity) -> str:
     changed = [key for key in keys if old.get(key) != new.get(key)]
     # Digests follow from the keys that can be read, if any of those changed.
     changed = [key for key in changed if not new.get(key, "").startswith("digest")] or changed
-    return "; ".join(f"{key} was {old.get(key, 'absent')} and is now {new.get(key, 'absent')}" for key in changed)
+    told = [f"{key} was {old.get(key, 'absent')} and is now {new.get(key, 'absent')}" for key in changed]
+    return "; ".join(told[:_MOST_TOLD]) + f"; and {len(told) - _MOST_TOLD} more" * (len(told) > _MOST_TOLD)
+
+
+def was_trained_otherwise(ensemble: TrainedReplicas) -> bool:
+    """Whether it is from a release that trained in another way, so that its own card gives other replicas today."""
+    return bool(differences(ensemble.identity, ensemble.fit.identity))

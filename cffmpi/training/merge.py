@@ -10,7 +10,7 @@ from cffmpi.ensemble.storage import join
 from cffmpi.errors import InputError
 from cffmpi.outputs import claim, followed
 from cffmpi.training.checkpoint import check_resumable, checkpointing
-from cffmpi.training.identity import differences
+from cffmpi.training.identity import differences, was_trained_otherwise
 from cffmpi.training.run import gaps
 
 
@@ -25,6 +25,8 @@ def _joined(parts: Sequence[str | PathLike[str]], allow_missing: bool) -> Ensemb
     ensembles = [file.load(part) for part in parts]
     for part, ensemble in zip(parts, ensembles, strict=True):
         if changed := differences(ensembles[0].identity, ensemble.identity):
+            if was_trained_otherwise(ensembles[0]) != was_trained_otherwise(ensemble):
+                changed = "they are from releases of cffmpi that train in different ways. Train all parts with one"
             raise InputError(f"{parts[0]} and {part} are parts of different fits: {changed}.")
     fit = max((ensemble.fit for ensemble in ensembles), key=lambda fit: fit.card.training.replicas)
     whole = Ensemble(fit, join([ensemble.work for ensemble in ensembles]))

@@ -9,7 +9,7 @@ from cffmpi.arrays import Ints
 from cffmpi.cluster.pool import WorkerPool
 from cffmpi.cluster.signals import deferred
 from cffmpi.cluster.workers import Finished, Job
-from cffmpi.ensemble.storage import Results, join
+from cffmpi.ensemble.storage import Results, join, within
 from cffmpi.errors import InputError
 from cffmpi.training.checkpoint import Checkpoint, ids_of
 from cffmpi.training.progress import progress
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 def gaps(ids: Ints, wanted: range) -> list[range]:
     """The stretches of `wanted` that the ascending `ids` lack."""
-    fence = np.concatenate([[wanted.start - 1], ids[(ids >= wanted.start) & (ids < wanted.stop)], [wanted.stop]])
+    fence = np.concatenate([[wanted.start - 1], ids[within(ids, wanted)], [wanted.stop]])
     return [range(fence[i] + 1, fence[i + 1]) for i in np.flatnonzero(np.diff(fence) > 1)]
 
 

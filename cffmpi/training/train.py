@@ -16,7 +16,7 @@ from cffmpi.problem.card import CardLike, run_settings
 from cffmpi.problem.fit import FitSetup, read_fit
 from cffmpi.problem.problem import Problem
 from cffmpi.training.checkpoint import checkpointing, folder_of
-from cffmpi.training.identity import differences
+from cffmpi.training.identity import differences, was_trained_otherwise
 from cffmpi.training.job import TrainingJob
 from cffmpi.training.run import complete, gaps, share
 
@@ -33,7 +33,7 @@ def earlier_result(output: Path, fit: FitSetup, ids: range, may_be_complete: boo
         cause = ", and is damaged or no ensemble" if isinstance(failure, DamagedFile) else ""
         raise InputError(f"{output} already exists{cause}. {OVERWRITE_CURE}") from None
     if changed := differences(earlier.identity, fit.identity):
-        if differences(earlier.identity, earlier.fit.identity):  # not even its own card would give its replicas today
+        if was_trained_otherwise(earlier):
             raise InputError(
                 f"{output} already exists, and is from a release of cffmpi that trained in another way, so this one "
                 "cannot extend it. It still opens, and merges with its own parts. Choose another output with -o."
