@@ -139,3 +139,14 @@ def test_the_pdfs_keep_their_scale_and_their_four_flavours():
         read_data({"data": [{"table": "jam2022-unpolarised"}], "model": {"kind": "gpd", "order": "NLO", "nf": 3}})
     with pytest.raises(cffmpi.InputError, match="given at one scale"):
         read_dataset(DataEntry(table="jam2022-unpolarised", constants={"Q2": 10}))
+
+
+def test_one_function_is_not_split_over_two_data_sets():
+    def card(second):
+        near = {"name": "near", "observables": ["A20_u-d"], "cuts": {"t_min": -0.5}}
+        far = {"name": "far", "observables": [second], "cuts": {"t_max": -0.5}}
+        return {"data": [{"table": "etmc2023-isovector"} | keys for keys in (near, far)]}
+
+    assert read_data(card("B20_u-d"))[1].names == ["near", "far"]
+    with pytest.raises(cffmpi.InputError, match="same events twice"):
+        read_data(card("A20_u-d"))

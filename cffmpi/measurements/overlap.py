@@ -24,6 +24,7 @@ class _Selection(NamedTuple):
     events: set[str]
     results: set[tuple[float, ...]]  # (xB or x, Q², value)
     rows: Array
+    correlated: set[str]  # the functions whose rows the catalogue correlates
 
     def overlaps(self, other: "_Selection") -> bool:
         if 2 * len(self.results & other.results) > min(len(self.results), len(other.results)):
@@ -32,6 +33,8 @@ class _Selection(NamedTuple):
             return bool(self.events & other.events)
         if self.events & {"pdfs", "polarised pdfs"}:
             return True  # its rows are correlated, at whatever x or scale they are taken
+        if self.correlated & other.correlated:
+            return True  # as two data sets, one smooth error would count as two independent ones
         # Two selections from one table share events if they bin them differently, or if both take some row.
         later, earlier = exact_repeats(np.concatenate([self.rows, other.rows]))
         return self.binnings != other.binnings or bool(((earlier < len(self.rows)) & (later >= len(self.rows))).any())
@@ -50,7 +53,8 @@ def _selection(entry: DataEntry, dataset: Dataset) -> _Selection:
     events = set(listing.events if listing else ())
     if dataset.scheme:  # all global fits of PDFs rest on much the same measurements
         events = {"polarised pdfs" if rows["observable"][0].startswith("Ht") else "pdfs"}
-    return _Selection(entry.table, binnings, events, {row for row in results if row[2]}, rows)
+    correlated = set(rows["observable"].tolist() if listing and not listing.is_dvcs else ())
+    return _Selection(entry.table, binnings, events, {row for row in results if row[2]}, rows, correlated)
 
 
 def _refuse_repeated_rows(table: Table, later: Ints, earlier: Ints) -> None:
