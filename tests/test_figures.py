@@ -8,12 +8,17 @@ from helpers import card_of, rows
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.colors import to_rgba
+from matplotlib.mathtext import MathTextParser
 
 import cffmpi
 from cffmpi import report
+from cffmpi.measurements.dataset import Dataset
 from cffmpi.measurements.table import made_table
+from cffmpi.physics.observables import LEPTOPRODUCTION
 from cffmpi.report.curves import curves
+from cffmpi.report.labels import quantity_label
 from cffmpi.report.style import Figure
+from cffmpi.studies.coverage import IDEAL
 
 T = np.array([-0.1, -0.2, -0.3, -0.4])
 
@@ -143,6 +148,36 @@ def test_each_bin_in_xB_and_Q2_is_one_curve_in_t(bins, random):
     expected = sorted(np.flatnonzero((xB == x) & (q == Q2)).tolist() for x, q in set(zip(xB, Q2, strict=True)))
     jitter = np.array([random.uniform(0.997, 1.003) for _ in points])
     assert split(xB=xB * jitter, Q2=Q2, t=t) == expected
+
+
+def test_a_mean_that_wobbles_by_a_few_percent_is_one_curve():
+    assert split(xB=0.056, Q2=[1.79, 1.77, 1.91, 1.77], t=T) == [[0, 1, 2, 3]]  # COMPASS
+
+
+def test_a_data_panel_names_its_observable_and_gives_units():
+    columns = {"observable": "AUTI", "harmonic": "cos1", "spin_harmonic": "sin", "value": 0.1, "stat": 0.1}
+    (axes,) = report.table_figure(Dataset(made_table("a", xB=[0.1, 0.2], Q2=2.0, t=-0.2, **columns))).axes
+    assert axes.get_title() == "Q² ≈ 2 GeV², t ≈ −0.2 GeV²"
+    assert axes.get_ylabel() == r"$A_\mathrm{UT,I}^{\sin(\phi-\phi_S)\cos\,\phi}$"
+
+
+def test_every_observable_has_a_label_of_its_own_that_matplotlib_can_set():
+    table = made_table("all", observable=list(LEPTOPRODUCTION), harmonic="cos2")
+    labels = list(map(quantity_label, table.rows))
+    assert len(set(labels)) == len(table)
+    assert all(MathTextParser("path").parse(label).width for label in labels)
+
+
+def test_the_coverage_of_gpds_is_drawn_too():
+    found = {key: {"value": 0.4, "error": 0.1} for key in IDEAL}
+    axes = report.coverage_figure({"at_data": {"ImH": found}, "outside": {}, "gpds": {"H_u": found}}).axes[0]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["Im H", "$H^{u}$"]
+    assert axes.containers[-1][0].get_xydata().tolist() == [[0.4, 1]]
+
+
+def test_a_replica_that_is_not_there_is_refused(five_sets):
+    with pytest.raises(cffmpi.InputError, match="from 0 to 31"):
+        report.network_figure(five_sets, 32)
 
 
 def test_a_drift_is_one_curve_and_a_leap_is_two():

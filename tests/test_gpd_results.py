@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import printed_table
+from helpers import card_of, printed_table, rows
 
 import cffmpi
 from cffmpi.qcd.grids import panels
@@ -68,3 +68,9 @@ def test_the_report_shows_them(fit):
         assert figures
         assert all(axes.has_data() for figure in figures for axes in figure.axes)
     assert "J_g" in "".join(map(str, sections["The proton's mechanics"].blocks))
+
+
+def test_the_map_of_gaussianity_stays_where_gpds_give_cffs():
+    table = rows(observable="ImH", xB=0.3, t=[-0.3, -1.2], Q2=2.0, value=[3, 1], stat=0.5)
+    wide = cffmpi.train(card_of(table, model={"kind": "gpd"}), replicas=8, settings={"training.max_epochs": 60})
+    assert 1.5 < cffmpi.report.gaussianity_figure(wide, ["ImH"]).axes[0].get_ylim()[1] < 2

@@ -1,7 +1,9 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import import_gepard, printed_table, refusal, run
+from helpers import card_of, import_gepard, printed_table, refusal, rows, run
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -64,6 +66,23 @@ def test_a_band_is_the_priors_where_no_datum_sees_the_d_term():
     blind = cffmpi.train({"data": data}, replicas=24, settings=DISPERSIVE).mechanics(t=-0.2)
     assert blind.estimates["D_q"].prior_ratio == pytest.approx(1, abs=0.25)
     assert "mostly prior" in str(blind)
+
+
+def test_the_d_term_at_t_0_is_an_extrapolation(dispersive):
+    found = dispersive.mechanics(t=[0, -0.2]).estimates
+    assert [found[name].extrapolated.tolist() for name in ("D_q", "d1_q", "subtraction")] == [[True, False]] * 3
+
+
+@pytest.mark.parametrize(("values", "low", "high"), [([1.942, 0.948, 0.533], 0, 2), ([1.0, 1.5, 2.0], 10, 100)])
+def test_the_notes_say_whether_a_multipole_fits(values, low, high):
+    table = rows(observable="subtraction", t=[-0.1, -0.3, -0.5], Q2=2.5, value=values, stat=0.05)
+    notes = cffmpi.train(card_of(table), replicas=16, settings=DISPERSIVE).mechanics(multipole=True).notes
+    assert low <= float(re.search(r"up to (\S+)σ", " ".join(notes))[1]) < high
+
+
+def test_the_command_prints_only_the_curves_that_were_asked_for():
+    lines = run("mechanics", "km09b", "--r", "0.5").stdout.rpartition("\n\n")[2].splitlines()
+    assert [line.partition(",")[0] for line in lines] == ["quantity", "pressure_q", "shear_q"]
 
 
 def test_km15_has_its_published_subtraction_constant():

@@ -209,3 +209,60 @@ def test_one_huge_error_does_not_flatten_a_panel():
     rows(observable="ImH", xB=0.1, t=-np.arange(1, 6) / 10, value=np.arange(5), stat=[1, 1, 1e3, 1, 1]).to_csv("a.csv")
     low, high = plot("ImH", data="a.csv").axes[0].get_ylim()
     assert -5 < low < -1 < 5 < high < 10
+
+
+def test_a_harmonic_has_a_gap_at_the_pole_of_bethe_heitler():
+    x, y = plot("XUU:cos0", "km09a", "t", xB=0.2, Q2=2, beam_energy=5.75).axes[0].lines[0].get_data()
+    assert np.array_equal(np.isnan(y), np.abs(x / 0.17976 - 1) < 0.05)
+    assert np.isnan(y).any()
+
+
+def test_a_curve_resolves_the_turn_next_to_tmin():
+    where = {"xB": 0.1, "Q2": 2.5, "beam_energy": 27.6, "beam_charge": -1}
+    x, y = plot("XUUw:cos0", "km09a", "t", **where).axes[0].lines[0].get_data()
+    t = np.linspace(x[0], x[0] + 0.04, 50)
+    exact = cffmpi.open_source("km09a").predict(rows(observable="XUUw", harmonic="cos0", t=-t, **where))[0]
+    assert np.interp(t, x, y) == pytest.approx(exact, rel=0.03)
+
+
+def test_cffs_from_gpds_end_before_minus_t_reaches_Q2():
+    assert -1.5 < plot("ImH", "gk16-evolved", t=(0, -3), against="t", xB=0.2, Q2=1.5).numbers["t"].min() < -1.25
+    with pytest.raises(InputError, match="below Q2"):
+        plot("ImH", "gk16-evolved", "xB", t=-2, Q2=1.5)
+
+
+def test_at_small_x_quarks_are_drawn_times_x_and_the_gluon_is_not():
+    (axes,) = plot(["H_u", "H_g"], "gk16", xi=0, t=0, Q2=4, log="x", overlay="quantity").axes
+    (x, quark), (_, gluon) = (line.get_data() for line in axes.lines)
+    gpds = cffmpi.open_source("gk16").gpds(x, 0, 0, 4)
+    assert axes.get_ylabel() == "x · $H^{u}$, $H^{g}$"
+    assert np.allclose([quark, gluon], [x * gpds["H_u"][0], gpds["H_g"][0]])
+    assert plot("H_u", "gk16", xi=0.2).axes[0].get_ylabel() == "$H^{u}$"
+    assert plot("H_u", "gk16", x="xi", against="xi", xi=(1e-4, 0.3)).axes[0].get_ylabel() == "ξ · $H^{u}$"
+
+
+def test_the_pion_pole_at_a_forbidden_t_does_not_flatten_a_panel():
+    (axes,) = plot("ReEt", "km09b", "t", xB=0.35, Q2=2.5).axes
+    x, y = axes.lines[0].get_data()
+    assert y[x > 0.16].max() < axes.get_ylim()[1] < 2.5 * y[x > 0.16].max() < y.max()
+
+
+def test_data_may_be_a_data_frame_or_an_ensemble_under_any_name(hermes):
+    frame = rows(observable="ImH", xB=0.1, t=[-0.1, -0.2], value=[9, 7], stat=0.5)
+    assert plot("ImH", data=frame).numbers["mean"].tolist() == [9, 7]
+    with pytest.raises(InputError, match="`stat`"):
+        plot("ImH", data=frame.drop(columns="stat"))
+    cffmpi.save(hermes, "fit.hdf5")
+    assert len(plot("AC", data="fit.hdf5").axes) == 2
+
+
+def test_long_paths_stay_apart_in_the_legend_and_control_characters_stay_out():
+    folder = "results/of/the/fits/with/all/the/data/of/2022/"
+    figure = plot("ImH", {folder + "before.h5": "km09a", folder + "after\x1b.h5": "km09b"})
+    assert [text.rpartition("/")[2] for text in legend(figure)] == ["before.h5", "after?.h5"]
+
+
+def test_the_command_takes_the_legends_words():
+    run("plot", "ImH", "km09a", "km09b", "--label", "without, Hall A", "--label", "with", "--numbers", "n.csv")
+    assert pd.read_csv("n.csv").source.unique().tolist() == ["without, Hall A", "with"]
+    assert "each of the 2 sources" in refusal("plot", "ImH", "km09a", "km09b", "--label", "one")

@@ -2,21 +2,24 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+import cffmpi
 from cffmpi.cli import options
 from cffmpi.problem.presets import PRESETS
 
 
 def card(
-    card: options.Card = "hermes",
+    card: Annotated[str, Argument(metavar="CARD", help=f"A TOML or ensemble file, or {options.A_PRESET}.")] = "hermes",
     full: Annotated[bool, Option("--full", help="Write out what it extends, and every default.")] = False,
     settings: options.Settings = None,
 ) -> None:
-    """Print a preset's card, to start your own from. A file, or a card changed by --set, is printed in full."""
+    """Print a preset's card, to start your own from. Any other, such as an ensemble's, is printed in full."""
     if card in PRESETS and not (full or settings):
         print(PRESETS[card].read_text("utf-8"), end="")
         return
+    from cffmpi.ensemble.file import is_hdf5
     from cffmpi.problem.card import read_card
 
-    print(read_card(card, options.card_settings(settings))[0].as_toml(), end="")
+    given = cffmpi.load(card).fit.card if card not in PRESETS and is_hdf5(card) else card
+    print(read_card(given, options.card_settings(settings))[0].as_toml(), end="")

@@ -1,4 +1,4 @@
-"""The commands that show what can be fitted."""
+"""The command that shows what can be fitted."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,16 +7,8 @@ from typer import Argument, Option
 
 from cffmpi.cli import options
 from cffmpi.cli.output import write_figure, write_table
-from cffmpi.errors import InputError, suggestion
-from cffmpi.outputs import claim
-from cffmpi.problem.presets import PRESETS
-
-
-def card(preset: Annotated[str, Argument(metavar="PRESET", help=", ".join(PRESETS))] = "hermes") -> None:
-    """Print a preset's card, to start your own from."""
-    if preset not in PRESETS:
-        raise InputError(f"There is no preset '{preset}'. {suggestion(preset, PRESETS)}")
-    print(PRESETS[preset].read_text("utf-8"), end="")
+from cffmpi.errors import InputError
+from cffmpi.outputs import claim, together
 
 
 def data(
@@ -33,13 +25,15 @@ def data(
     from cffmpi.problem.card_tables import is_card
     from cffmpi.problem.fit import read_data
 
-    with claim(output, plot, covariance, overwrite=overwrite):
+    with claim(output, plot, covariance, overwrite=overwrite), together():
         if table is None:
             if plot or covariance:
                 raise InputError(f"Name the table to {'plot' if plot else 'write'}. `cffmpi data` lists them.")
             write_table(catalogue.overview(), output)
             return
         if is_card(table):
+            if binning:
+                raise InputError(f"{table} is a card, which chooses its tables' binnings itself. Leave out --binning.")
             fit_card, fitted = read_data(table)
             entries, found = fit_card.data, fitted.datasets
         else:

@@ -9,7 +9,8 @@ from cffmpi import limits
 from cffmpi.errors import InputError
 from cffmpi.problem.presets import PRESETS
 
-Card = Annotated[str, Argument(metavar="CARD", help=f"A TOML file or a preset: {', '.join(PRESETS)}.")]
+A_PRESET = f"a preset: {', '.join(PRESETS)}"
+Card = Annotated[str, Argument(metavar="CARD", help=f"A TOML file or {A_PRESET}.")]
 Source = Annotated[
     str, Argument(metavar="SOURCE", help="An ensemble file, or a model: kms11, km09a, km09b, gk16, gepard:KM15.")
 ]

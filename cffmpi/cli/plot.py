@@ -54,6 +54,9 @@ def plot(
     overlay: Annotated[
         str | None, Option(metavar="NAME", help="A variable whose values share a panel, or `quantity`.")
     ] = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A source's name in the legend. Repeat it for each, in turn.")
+    ] = None,
     prior: Annotated[bool, Option("--prior", help="Outline each ensemble's prior.")] = False,
     log: Annotated[str | None, Option(metavar="x|y|xy|none", help="The logarithmic axes.")] = None,
     times_x: Annotated[bool | None, Option("--times-x/--no-times-x", help="Multiply by the axis's variable.")] = None,
@@ -69,10 +72,13 @@ def plot(
     With --data and no kinematics, each bin of the data gets a panel.
     """
     figure_format(output)
+    if label and not len(label) == len(set(label)) == len(sources or []):
+        raise InputError(f"Give --label once for each of the {len(sources or [])} sources, each with another text.")
+    named = dict(zip(label, sources or [], strict=True)) if label else sources or []
     numeric = {"xB": xB, "xi": xi, "W": W, "t": t, "Q2": Q2, "phi": phi, "x": None if x == "xi" else x}
     ranges = [name for name, text in numeric.items() if _is_range(text)]
     against = against or next(iter(ranges), None)
-    for name in set(ranges) - {against}:
+    for name in (name for name in ranges if name != against):
         raise InputError(f"--{name} is a range, but the axis is {against}. For panels, list values as in 0.1,0.2.")
     numeric |= {"beam_energy": beam_energy, "beam_charge": beam_charge, "beam_polarization": beam_polarization}
     numeric |= {"target_energy": target_energy, "t_limit": t_limit, "ylim": ylim}
@@ -86,7 +92,7 @@ def plot(
             given["local"] = read_local_fits(local)
         given |= {"data": data or [], "near": near, "overlay": overlay and overlay.replace("-", "_"), "prior": prior}
         given |= {"log": log, "times_x": times_x, "columns": columns, "grid": grid}
-        figure = cffmpi.plot(options.names(what) or [], sources or [], against, **given)
+        figure = cffmpi.plot(options.names(what) or [], named, against, **given)
         with together():
             write_figure(figure, output)
             if numbers:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,14 +10,13 @@ from typer import Option
 
 import cffmpi
 from cffmpi.cli import options
-from cffmpi.cli.output import write_figure, write_table
+from cffmpi.cli.output import log, write_figure, write_table
 from cffmpi.errors import InputError
 from cffmpi.outputs import claim, together
 
 if TYPE_CHECKING:
     from cffmpi.models.estimates import Estimates
 
-log = logging.getLogger(__name__)
 _LIST = "Such as 0.1,0.2; or 0.1:0.5:9 for nine values."
 Curves = Annotated[Path | None, Option("--output", "-o", help="Also write every curve with its band here, as CSV.")]
 Drawing = Annotated[Path | None, Option("--figure", help="Also draw them here, as .pdf, .png or .svg.")]
@@ -32,7 +30,7 @@ def _numbers(**texts: str | None) -> dict[str, Any]:
 def gpds(
     source: options.Source,
     t: Annotated[str, Option("--t", help=f"In GeV², zero or negative. {_LIST}")],
-    Q2: Annotated[str, Option("--Q2", help="The scale in GeV².")],
+    Q2: Annotated[str, Option("--Q2", help="The scale in GeV².")] = "4",
     x: Annotated[str | None, Option("--x", help="From -1 to 1. Moments need none.")] = None,
     xi: Annotated[str | None, Option("--xi", help="From 0 to below 1. Moments need none.")] = None,
     gpd: Annotated[str | None, Option(metavar="NAMES", help="Only these: H_u, E_d+, or moments such as A20_g.")] = None,
@@ -47,13 +45,19 @@ def gpds(
         write_table(gpd_table(cffmpi.open_source(source), axes, options.names(gpd)), output)
 
 
-def _deliver(found: Estimates, output: Path | None, figure: Path | None, draw: Callable[[], Any]) -> None:
+def _deliver(
+    found: Estimates, output: Path | None, figure: Path | None, draw: Callable[[], Any], **points: str | None
+) -> None:
+    """Write the files and print the summary. Without an `output`, print too the curves whose `points` were given."""
     with together():
         if figure:
             write_figure(draw(), figure)
         if output:
             write_table(found.columns(), output, found.notes)
     print(found)
+    if not output and (asked := {name for name, text in points.items() if text}):
+        print()
+        write_table(found.columns([name for name, each in found.estimates.items() if asked & each.at.keys()]), None)
 
 
 def mechanics(
@@ -72,10 +76,7 @@ def mechanics(
     with claim(output, figure, overwrite=overwrite):
         shape = {key: value for key, value in (("mass", mass), ("power", power)) if value is not None}
         found = cffmpi.open_source(source).mechanics(**_numbers(t=t, r=r), Q2=Q2, multipole=multipole, **shape)
-        _deliver(found, output, figure, lambda: cffmpi.report.mechanics_figure(found))
-        if (t or r) and not output:
-            print()
-            write_table(found.columns(), None)
+        _deliver(found, output, figure, lambda: cffmpi.report.mechanics_figure(found), t=t, r=r)
 
 
 def densities(
@@ -92,10 +93,7 @@ def densities(
     with claim(output, figure, overwrite=overwrite):
         opened = cffmpi.open_source(source)
         found = opened.densities(**_numbers(x=x, b=b), Q2=Q2, partons=options.names(partons) or [])
-        _deliver(found, output, figure, lambda: cffmpi.report.density_figure(found))
-        if b and not output:
-            print()
-            write_table(found.columns(), None)
+        _deliver(found, output, figure, lambda: cffmpi.report.density_figure(found), b=b)
 
 
 def export(

@@ -98,11 +98,12 @@ class Estimates(Mapping[str, Floats]):
     def __repr__(self) -> str:
         return "\n\n".join([*map(str, self.tables), "\n".join(self.notes)])
 
-    def columns(self) -> dict[str, Array]:
-        """A row for each quantity and point, for `pandas.DataFrame`. A coordinate that a quantity lacks is NaN."""
-        coordinates = dict.fromkeys((key for each in self.estimates.values() for key in each.at), np.nan)
+    def columns(self, names: Sequence[str] | None = None) -> dict[str, Array]:
+        """A row for each of `names`, or of all, and each point, for `pandas.DataFrame`. A missing coordinate is NaN."""
+        chosen = {name: self.estimates[name] for name in names or self.estimates}
+        coordinates = dict.fromkeys((key for each in chosen.values() for key in each.at), np.nan)
         parts = []
-        for name, each in self.estimates.items():
+        for name, each in chosen.items():
             part: dict[str, Any] = {"quantity": name, **coordinates, **each.at, **each.band, "unit": each.unit}
             part |= {"prior_ratio": each.prior_ratio, "extrapolated": each.extrapolated}
             parts.append({key: np.broadcast_to(values, each.samples.shape[1]) for key, values in part.items()})

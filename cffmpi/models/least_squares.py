@@ -14,6 +14,7 @@ from cffmpi.arrays import Floats
 from cffmpi.errors import CffmpiError, InputError
 from cffmpi.models import hessian
 from cffmpi.models.model import Model
+from cffmpi.models.widths import interval_width
 from cffmpi.physics.form_factors import FormFactors
 from cffmpi.problem.data import Data, Score
 from cffmpi.problem.draws import Stream
@@ -23,6 +24,8 @@ class LeastSquares:
     """χ² of a model on `data`, as a function of a vector of its `free` parameters."""
 
     def __init__(self, model: Model, data: Data, free: Sequence[str], form_factors: FormFactors) -> None:
+        for name in (name for name in free if free.count(name) > 1):
+            raise InputError(f"The parameter {name} is named twice.")
         if not 0 < len(free) <= len(data.values):
             raise InputError(f"{model.name} has {len(free)} free parameters, for {len(data.values)} rows of data.")
         model.with_parameters(dict.fromkeys(free, 0.0)).check_table(data.table)
@@ -197,8 +200,7 @@ class ModelFit:
     def _replica_errors(self, count: int) -> dict[str, Any]:
         """Half the 68% interval, since a parameter that the data bound on one side only has a long tail."""
         values = np.array([[member[name] for name in self.problem.free] for member in self.replicas(count).members])
-        low, high = np.percentile(values, [15.87, 84.13], axis=0)
-        return {"converged": len(values), "errors": self.problem.named((high - low) / 2)}
+        return {"converged": len(values), "errors": self.problem.named(interval_width(values) / 2)}
 
     def info(self, tolerance: float = 1.0, replicas: int = 0) -> dict[str, Any]:
         """What `cffmpi fit-model --json` prints. The errors are at `tolerance`, whatever T the data allow."""

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cffmpi.arrays import Floats
+from cffmpi.arrays import Bools, Floats
 from cffmpi.errors import InputError
 from cffmpi.models.estimates import SUMMARY_HEADER, Estimate, Estimates, prior_of, summary_row
 from cffmpi.models.fourier import HBAR_C, Transforms
 from cffmpi.models.gpd_methods import checked_points
+from cffmpi.models.mechanics_text import CLAS_T, assumptions, published_table
 from cffmpi.physics.cffs import FLAVOURS, QUANTITIES, SQUARED_CHARGES, SUBTRACTION
 from cffmpi.physics.gpd_names import MOMENTS, split_partons
 from cffmpi.problem.quantities import Sites
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 LATTICE_Q2 = 4.0  # GeV², at which lattice results are quoted
 # In GeV², in place of the data that a model lacks. GPDs fall exponentially, but a model's C(t) may be a mere dipole.
 _MODEL_T, _GPD_MODEL_REACH, _CFF_MODEL_REACH = np.linspace(-0.1, -0.5, 9), 10.0, 1000.0
-_CLAS_T = -0.25  # GeV², amid the data of Kumerički's fit
 _MOST_DISTANCES = 10_000
 _D_TERM_ROWS = [name for name in (*QUANTITIES, *MOMENTS) if split_partons(name)[0] in (SUBTRACTION, "D", "C20")]
 
@@ -71,7 +71,7 @@ def one_scale(source: Source, Q2: float | None) -> float:
     return float(scales[0])
 
 
-def unresolved(t: Floats | None, distance: Floats) -> Floats:
+def unresolved(t: Floats | None, distance: Floats) -> Bools:
     """Whether each distance in fm is ħc over a momentum transfer that lies outside the `t` of the data."""
     needed = -((HBAR_C / distance) ** 2)
     return np.zeros(len(distance), bool) if t is None else (needed < t.min()) | (needed > t.max())
@@ -126,14 +126,18 @@ def mechanics(
 
     # All is evaluated at once: at 0 and CLAS's t, at the t asked for, for the multipole's fit, and at the nodes.
     amid_data = _MODEL_T if known_t is None else np.quantile(known_t, np.linspace(0.02, 0.98, 25))
-    every_t = np.r_[0, _CLAS_T, t, amid_data, transforms.t]
+    every_t = np.r_[0, CLAS_T, t, amid_data, transforms.t]
     asked, fitted = slice(2, 2 + len(t)), slice(2 + len(t), 2 + len(t) + len(amid_data))
     draws = prior_of(source)
     found = [_form_factors(each, every_t, Q2) for each in (source, draws) if each is not None]
+    misfit = None
     if multipole:
-        variance = found[0]["D_q"][:, fitted].var(axis=0)
-        weights = 1 / variance if variance.all() else np.ones(len(variance))
+        free = found[0]["D_q"][:, fitted]
+        has_band = bool(free.std(axis=0).all())
+        weights = 1 / free.var(axis=0) if has_band else np.ones(len(amid_data))
         found = [_as_multipoles(each, transforms.multipole(every_t), fitted, weights) for each in found]
+        shifts = (found[0]["D_q"][:, fitted] - free).mean(axis=0) * np.sqrt(weights)
+        misfit = float(np.abs(shifts).max()) if has_band else np.nan
     own, prior = found[0], found[1] if draws else None
 
     def estimate(name: str, columns: slice, matrix: Floats | float, at: dict[str, Floats], unit: str) -> Estimate:
@@ -141,6 +145,8 @@ def mechanics(
         along_t = np.broadcast_to(at.get("t", np.nan), values[0].shape[1])
         outside = source.extrapolated(np.full(len(along_t), np.nan), along_t, np.full(len(along_t), Q2))
         outside = outside | (unresolved(known_t, r) if "r" in at else along_t < -transforms.reach)
+        if known_t is not None and name.startswith(("D_", SUBTRACTION)):  # PDFs give A(0), but nothing gives D(0)
+            outside = outside | (along_t > known_t.max())
         return Estimate(
             values[0], values[1] if draws else None, at | {"Q2": np.array(Q2)}, unit, outside & (known_t is not None)
         )
@@ -157,63 +163,5 @@ def mechanics(
         for name in own
         if name != SUBTRACTION
     ]
-    tables = [TextTable([f"At t = 0 and {Q2:g} GeV²", *SUMMARY_HEADER], at_zero), _published(own, prior)]
-    return Estimates(estimates, _assumptions(source, transforms, multipole, "D_u" in own), tables)
-
-
-def _published(own: dict[str, Floats], prior: dict[str, Floats] | None) -> TextTable:
-    """Other extractions beside ours. The first two columns of the arrays are at t = 0 and at `_CLAS_T`."""
-
-    def ours(column: int, **factors: float) -> list[float | str]:
-        if not factors.keys() <= own.keys():
-            return [np.nan, np.nan, np.nan, "not in this fit"]
-        sums = [sum(f * each[name][:, column] for name, f in factors.items()) for each in (own, prior) if each]
-        return summary_row(np.asarray(sums[0]), np.asarray(sums[1]) if prior else None)
-
-    light = {"D_u": 5 / 8, "D_d": 5 / 8} if "D_u" in own else {"D_q": 5 / 8}
-    rows = [
-        [f"Δ = −C({_CLAS_T:g} GeV²)", *ours(1, subtraction=-1), "0.78 ± 1.50", "Kumerički, Nature 570 (2019) E1"],
-        ["d₁(0) of a light flavour", *ours(0, **light), "−0.45 ± 1.17", "Dutrieux et al., arXiv:2101.03855"],
-        ["D(0), quarks and gluons", *ours(0, D_total=1), "−3.87 ± 0.97", "Lattice: Hackett et al., arXiv:2310.08484"],
-    ]
-    return TextTable(["Beside others", *SUMMARY_HEADER, "published", "by"], rows)
-
-
-def _assumptions(source: Source, transforms: Transforms, multipole: bool, flavours: bool) -> list[str]:
-    shape = f"(1 − t/({transforms.mass:g} GeV)²)^−{transforms.power:g}"
-    if source.gpd_quantities:
-        notes = [
-            "A20, B20 and D = (4/5) d₁ are second moments of the GPDs, and J = (A20 + B20)/2 is at t = 0 the angular "
-            "momentum of Ji's sum rule. q is the sum of all quarks, and total adds the gluon. DVCS sees one sum of the "
-            "D-terms of all partons, so only evolution, other data and the prior tell them apart."
-        ]
-    else:
-        notes = [
-            "From C(t) to D(t) it is assumed that leading order and leading twist hold, that d₃ and higher terms "
-            f"vanish, and that only u and d quarks contribute{'' if flavours else ', equally'}. Then C = −4 Σ e_q² d₁ "
-            f"and D = (4/5) d₁{'' if flavours else ', so D_q = −0.72 C'}. "
-            "The band holds no error for these assumptions."
-        ]
-    if multipole:
-        notes.append(
-            f"Each replica's D(t) is replaced by the multiple of {shape} that fits it best where the data are. This "
-            "form alone sets the shapes of the pressure and the shear; the data set only their size."
-        )
-    else:
-        notes.append(
-            f"Beyond −t = {transforms.reach:.4g} GeV², D(t) turns smoothly into {shape}. That assumption rules the "
-            f"pressure and the shear below r = {HBAR_C / np.sqrt(transforms.reach):.2f} fm, and touches them at all r."
-        )
-    notes.append(
-        "Pressure and shear are those of the Breit frame. A parton's pressure leaves out its c̄(t), which no GPD gives "
-        "and which cancels in the total."
-    )
-    if (t := data_t(source, _D_TERM_ROWS)) is not None:
-        notes.append(
-            f"The data that see D(t) span −t = {-t.max():.3g} to {-t.min():.3g} GeV², so t = 0 is an extrapolation."
-        )
-    if source.has_prior:
-        notes.append(
-            "Where a band's width over the prior's is near 1, the band is the prior's and the data say nothing."
-        )
-    return notes
+    tables = [TextTable([f"At t = 0 and {Q2:g} GeV²", *SUMMARY_HEADER], at_zero), published_table(own, prior)]
+    return Estimates(estimates, assumptions(source, transforms, known_t, misfit, "D_u" in own), tables)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FixedLocator
 
@@ -42,6 +43,19 @@ def draw_band(axes: Axes, x: Floats, band: Band, index: int, dash_index: int | N
     return axes.fill_between(x, band["low68"], band["high68"], color=colour, alpha=0.28, linewidth=0), line
 
 
+def draw_outline(axes: Axes, x: Floats, band: Band, index: int) -> Line2D:
+    """The edges of a prior's 68% interval, dotted, in the colour with this index. Returns the legend's handle."""
+    edges = np.column_stack([band["low68"], band["high68"]])
+    return axes.plot(x, edges, color=style.colour(index), linewidth=1.2, dashes=(1, 2))[0]
+
+
+def keep_view_near(axes: Axes, low: float, high: float) -> None:
+    """Let curves run off the panel, where they would squeeze the values from `low` to `high` into under a third."""
+    (lowest, highest), span = axes.get_ylim(), high - low
+    if span > 0:
+        axes.set_ylim(max(lowest, low - span), min(highest, high + span))
+
+
 def draw_points(axes: Axes, x: Floats, y: Floats, errors: Floats, marker: str = "o", colour: str = "black") -> Any:
     """Measurements with their error bars, of which a huge one runs off the panel. Returns the legend's handle."""
     limits = axes.dataLim.frozen(), axes.ignore_existing_data_limits
@@ -61,7 +75,8 @@ def spread_small_x(axes: Axes, x: Floats, y: Floats, vertical: bool = True) -> N
         axes.xaxis.set_major_locator(FixedLocator([*-steps, *steps]))
         axes.xaxis.set_major_formatter("{x:g}")
         if vertical and np.abs(y).max() > 10:
-            axes.set_yscale("symlog", linthresh=0.1)
+            axes.set_yscale("symlog", linthresh=1)
+            axes.yaxis.set_major_formatter("{x:g}")
         axes.autoscale(axis="both" if vertical else "x")
 
 

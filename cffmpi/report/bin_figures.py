@@ -6,6 +6,7 @@ from scipy.special import ndtri
 
 from cffmpi.ensemble.ensemble import Ensemble
 from cffmpi.report import style
+from cffmpi.report.labels import AXIS_LABELS
 from cffmpi.report.style import Figure
 
 _LARGEST = 4.0  # σ, where the colours end
@@ -28,23 +29,21 @@ def chi2_by_bin_figure(ensemble: Ensemble) -> Figure:
     look = {"c": excess, "s": 10 + 8 * np.sqrt(points), "cmap": "RdBu_r", "vmin": -_LARGEST, "vmax": _LARGEST}
     sigma = "excess of χ²  [σ]"
     views = [
-        (xB, Q2, style.AXES["xB"], style.AXES["Q2"]),
-        (xB, -t, style.AXES["xB"], style.AXES["t"]),
-        (xB, excess, style.AXES["xB"], sigma),
+        (xB, Q2, AXIS_LABELS["xB"], AXIS_LABELS["Q2"]),
+        (xB, -t, AXIS_LABELS["xB"], AXIS_LABELS["t"]),
+        (xB, excess, AXIS_LABELS["xB"], sigma),
         (-t / Q2, excess, "−t/Q²", sigma),
     ]
     views = [view for view in views if np.isfinite(view[0] + view[1]).any()]  # a form factor has no xB
-    views = views or [(np.nan_to_num(-t), excess, style.AXES["t"], sigma)]
+    views = views or [(np.nan_to_num(-t), excess, AXIS_LABELS["t"], sigma)]
     figure, axes = style.panels(len(views), 2, (4.8, 3.1), below=0.75)
     for ax, (x, y, x_label, y_label) in zip(axes, views, strict=True):
         dots = ax.scatter(x, y, edgecolors="#555555", linewidths=0.4, **look)
         ax.set(xlabel=x_label, ylabel=y_label)
         if x is xB:
-            ax.set_xscale("log")
-            style.plain_log_ticks(ax.xaxis)
+            style.log_x(ax)
         if y is Q2:
-            ax.set_yscale("log")
-            style.plain_log_ticks(ax.yaxis)
+            style.log_y(ax)
         if y is excess:
             ax.axhspan(-2, 2, color=style.SHADE, linewidth=0, zorder=0)
     style.colour_bar(figure, dots, f"{sigma}, for the bin's number of points")

@@ -13,6 +13,8 @@ from cffmpi.physics.cffs import PARTS, QUANTITIES, SUBTRACTION, TWIST_TWO, split
 from cffmpi.problem.quantities import Sites
 from cffmpi.report import style
 from cffmpi.report.bands import draw_band, shade_outside, thinned
+from cffmpi.report.labels import AXIS_LABELS, cff_label, literal
+from cffmpi.report.line_values import furthest_t
 from cffmpi.report.plotting import GROUPS, Sources, named_sources, plot
 from cffmpi.report.style import Figure
 from cffmpi.report.variables import SKEWS
@@ -35,12 +37,12 @@ def _assumptions(sources: Mapping[str, Source], shown: Sequence[str]) -> list[st
     found: dict[str, list[str]] = {}
     for label, source in sources.items():
         absent = [name for name in PARTS if not source.has(name) and name not in shown]
-        names = [style.cff_label(name) for name in absent if name in TWIST_TWO]
+        names = [cff_label(name) for name in absent if name in TWIST_TWO]
         if flips := len(absent) - len(names):
             names.append(f"{'all' if flips == len(GROUPS['flip']) else flips} helicity-flip parts")
         if names and isinstance(source, Ensemble):
             found.setdefault(", ".join(names), []).append(label)
-    return [f"Assumed zero in {style.literal(', '.join(labels))}: {parts}" for parts, labels in found.items()]
+    return [f"Assumed zero in {', '.join(map(literal, labels))}: {parts}" for parts, labels in found.items()]
 
 
 def cff_figure(
@@ -114,14 +116,15 @@ def local_figure(ensemble: Ensemble, local: Mapping[str, Array]) -> Figure:
         figure.text(0.5, 0.5, NO_LOCAL_FITS, ha="center", va="center", wrap=True)
         return figure
     columns = {key: np.asarray(local[key])[shown] for key in ("xB", "t", "Q2", "cff", "mean", "std")}
-    names, xB = list(dict.fromkeys(columns["cff"].tolist())), columns["xB"]
+    names, xB = [name for name in PARTS if name in columns["cff"]], columns["xB"]
     place = np.minimum((4 * np.log(xB / xB.min()) / max(np.log(xB.max() / xB.min()), 1.5)).astype(int), 3)
     slices = [place == value for value in np.unique(place)]
     figure, axes = style.panels(len(names) * len(slices), len(slices))
-    t, source, entries = np.linspace(0, 1.2 * columns["t"].min(), 40), thinned(ensemble), {}
+    source, entries = thinned(ensemble), {}
     for i, ax in enumerate(axes):
         name, within = names[i // len(slices)], slices[i % len(slices)]
         centre = {key: float(np.median(columns[key][within])) for key in ("xB", "Q2")}
+        t = np.linspace(0, max(1.2 * columns["t"].min(), furthest_t(ensemble, centre["Q2"])), 40)
         line = ensemble.sites(t=t, xB=centre["xB"], Q2=centre["Q2"])
         entries["global fit"] = draw_band(ax, -t, band_of_one(source, line, name), 0)
         bins = {key: value[within & (columns["cff"] == name)] for key, value in columns.items()}
@@ -132,7 +135,7 @@ def local_figure(ensemble: Ensemble, local: Mapping[str, Array]) -> Figure:
             own = band_of_one(source, ensemble.sites(bins["xB"], bins["t"], bins["Q2"]), name)["mean"]
             (entries["global mean at the bin"],) = ax.plot(-bins["t"], own, "x", color=style.COLOURS[1], markersize=4)
         entries["extrapolation"] = shade_outside(ax, -t, ensemble.extrapolated(line.xB, line.t, line.Q2, line.neutron))
-        ax.set(xlabel=style.AXES["t"], ylabel=style.cff_label(name))
+        ax.set(xlabel=AXIS_LABELS["t"], ylabel=cff_label(name))
         style.title(ax, f"{xB[within].min():.2g} ≤ $x_B$ ≤ {xB[within].max():.2g}")
     style.legend(figure, entries)
     return figure

@@ -43,8 +43,9 @@ def _is_one_curve(rows: Array, against: str, one_binning: bool) -> bool:
         return False
     if against == "phi" or one_binning:  # these rows are known to belong together, and their means may go to and fro
         return True
-    steps = np.diff(_logarithms(rows, [name for name in _KINEMATICS if name != against]), axis=0)
-    zigzags = (steps > _WOBBLE).any(axis=0) & (steps < -_WOBBLE).any(axis=0)
+    places = _logarithms(rows, [name for name in _KINEMATICS if name != against])
+    steps = np.diff(places, axis=0)
+    zigzags = (steps > _WOBBLE).any(axis=0) & (steps < -_WOBBLE).any(axis=0) & (np.ptp(places, axis=0) > _LEAP)
     largest = np.abs(steps).max(axis=0, initial=0)
     leaps = (len(steps) > 1) & (largest > _LEAP) & (largest > 0.9 * np.abs(steps).sum(axis=0))
     return not (zigzags | leaps).any()

@@ -13,23 +13,28 @@ from cffmpi.physics.observables import unit
 from cffmpi.report import style
 from cffmpi.report.bands import draw_band, draw_points, spread_small_x
 from cffmpi.report.curves import Curve, curves, spread
+from cffmpi.report.labels import AXIS_LABELS, panel_title, quantity_label, setting_label
 from cffmpi.report.style import Figure
 from cffmpi.report.variables import along_axis
 
 
+def data_title(dataset: Dataset, curve: Curve) -> str:
+    """The typical kinematics of a curve's rows, and their beam if the table has several."""
+    every, rows = dataset.table.rows, dataset.table.rows[curve.rows]
+    held = [name for name in ("xB", "Q2", "t", "x", "xi") if name != curve.against and np.isfinite(rows[name]).all()]
+    settings = [setting_label(name, float(f"{np.median(rows[name]):.2g}"), roughly=True) for name in held]
+    for name in ("beam_energy", "beam_charge"):
+        if len(np.unique(every[name])) > 1 and np.isfinite(rows[name]).all():
+            settings.append(setting_label(name, np.median(rows[name])))
+    return panel_title(settings)
+
+
 def draw_data(axes: Axes, dataset: Dataset, curve: Curve) -> tuple[Floats, Any]:
-    """Draw and label one curve's measurements. Returns their abscissae and the legend's handle."""
+    """Draw one curve's measurements, and label the axes. Returns their abscissae and the legend's handle."""
     rows = dataset.table.rows[curve.rows]
     x = along_axis(rows, curve.against)
     handle = draw_points(axes, x, rows["value"], dataset.errors[curve.rows])
-    axes.set(xlabel=style.AXES[curve.against], ylabel=style.quantity_label(rows[0]))
-    labels = {"xB": "$x_B$", "Q2": "Q²", "t": "t", "x": "x", "xi": "ξ"}
-    held = [name for name in labels if name != curve.against and np.isfinite(rows[name]).all()]
-    words = [f"{labels[name]} ≈ {np.median(rows[name]):.2g}" for name in held]
-    for name, template in (("beam_energy", "E = {:.3g}"), ("beam_charge", "charge {:+g}")):
-        if len(np.unique(dataset.table.rows[name])) > 1 and np.isfinite(rows[name]).all():
-            words.append(template.format(np.median(rows[name])))
-    style.title(axes, ", ".join(words[:4]) + "".join(f",\n{word}" for word in words[4:]))
+    axes.set(xlabel=AXIS_LABELS[curve.against], ylabel=quantity_label(rows[0]))
     if curve.against == "phi":
         axes.set_xticks(np.arange(np.floor(x.min() / 90), np.ceil(x.max() / 90) + 1) * 90)
     if unit(str(rows["observable"][0])) and 0 < 30 * rows["value"].min() < rows["value"].max():
@@ -57,10 +62,11 @@ def table_figure(*datasets: Dataset, most: int = 12) -> Figure:
     """
     found = [(dataset, curve) for dataset in datasets for curve in curves(dataset.table)]
     shown = spread(found, most)
-    figure, axes = style.panels(len(shown))
+    figure, axes = style.titled_panels([data_title(*pair) for pair in shown])
     handles = [draw_data(ax, *pair)[1] for ax, pair in zip(axes, shown, strict=True)]
     name = datasets[0].table.name if len(datasets) == 1 else f"{len(datasets)} tables"
-    style.legend(figure, {f"{len(shown)} of {len(found)} panels: {name}": handles[0]})
+    style.legend(figure, {name: handles[0]})
+    style.footnote(figure, [f"These are {len(shown)} of {len(found)} panels."] * (len(shown) < len(found)))
     return figure
 
 
@@ -87,7 +93,8 @@ def data_figure(ensemble: Ensemble, name: str | None = None, most: int = 6) -> F
     dataset, own = data.datasets[index], data.slices[index]
     pulls, summary, found = ensemble.score_of_mean.pulls[0, own], ensemble.at_data.observables, curves(dataset.table)
     shown = spread(found, most, int(np.argmax([np.mean(pulls[curve.rows] ** 2) for curve in found])))
-    figure, axes = style.panels(len(shown), 2 if len(shown) == 4 else 3, below=1.5)
+    titles = [data_title(dataset, curve) for curve in shown]
+    figure, axes = style.titled_panels(titles, 2 if len(shown) == 4 else 3, below=1.5)
     entries = {}
     for ax, curve in zip(axes, shown, strict=True):
         x, entries["data"] = draw_data(ax, dataset, curve)

@@ -15,8 +15,9 @@ from cffmpi.physics.cffs import split_flavour
 from cffmpi.report import style
 from cffmpi.report.bands import thinned, typical_point
 from cffmpi.report.cff_figures import main_quantities
+from cffmpi.report.labels import AXIS_LABELS, cff_label, setting_label
+from cffmpi.report.line_values import furthest_t
 from cffmpi.report.style import Figure
-from cffmpi.report.variables import setting_label
 
 
 def chi2_figure(ensemble: Ensemble) -> Figure:
@@ -29,7 +30,8 @@ def chi2_figure(ensemble: Ensemble) -> Figure:
     figure, (left, right) = style.panels(2, size=(4.6, 3.0))
     chi2, pulls = ensemble.chi2[np.isfinite(ensemble.chi2)], ensemble.score_of_mean.pulls[0]
     limit, top = veto.chi2_limit(chi2, ensemble.fit.card.training.veto), veto.chi2_limit(chi2, 8)
-    left.hist(np.minimum(chi2, top), 40, color=style.COLOURS[0], histtype="stepfilled")
+    bins = min(40, round(2 * np.sqrt(len(chi2))))
+    left.hist(np.minimum(chi2, top), bins, color=style.COLOURS[0], histtype="stepfilled")
     left.set(xlabel="χ² on the real data" + " (last bin: all beyond)" * bool(chi2.max() > top), ylabel="replicas")
     entries = {"mean prediction": left.axvline(ensemble.score_of_mean.chi2[0], color="black", linestyle=":")}
     if limit < min(top, chi2.max()):
@@ -38,7 +40,7 @@ def chi2_figure(ensemble: Ensemble) -> Figure:
     right.hist(pulls.clip(-4.5, 4.5), edges.tolist(), color=style.COLOURS[0], histtype="stepfilled")
     entries["unit Gaussian"] = style.unit_gaussian(right, -4.5, 4.5, len(pulls) * np.diff(edges)[0])
     right.set(xlabel="pull: (fit − data)/error", ylabel="rows")
-    style.legend(figure, dict(entries))
+    style.legend(figure, entries)
     return figure
 
 
@@ -67,7 +69,7 @@ def learning_figure(ensemble: Ensemble, replicas: int = 3) -> Figure:
         style.log_x(ax)
         style.plain_log_ticks(ax.yaxis)
         style.title(ax, f"replica {id_}")
-    style.legend(figure, dict(entries))
+    style.legend(figure, entries)
     return figure
 
 
@@ -91,10 +93,10 @@ def gaussianity_figure(ensemble: Ensemble, names: Sequence[str] | None = None) -
         data = ensemble.sites([0.02, 0.3], [-0.1, -0.5], typical_point(data)["Q2"])
     data = data.take(~np.isnan(data.xB))
     low, high = np.nanmin(data.xB), np.nanmax(data.xB)
-    xB, t = np.meshgrid(
-        np.geomspace(low / 8, min(2.5 * high, (2 + high) / 3), 18), np.linspace(0, 2 * data.t.min() - 0.05, 12)
-    )
-    sites = ensemble.sites(xB, t, typical_point(data)["Q2"])
+    Q2 = typical_point(data)["Q2"]
+    furthest = max(2 * data.t.min() - 0.05, furthest_t(ensemble, Q2))
+    xB, t = np.meshgrid(np.geomspace(low / 8, min(2.5 * high, (2 + high) / 3), 18), np.linspace(0, furthest, 12))
+    sites = ensemble.sites(xB, t, Q2)
     summary = summarize_blocks(thinned(ensemble).cff_blocks(sites, names), (*xB.shape, len(names)))
     figure, axes = style.panels(len(names), 4 if len(names) > 6 else 3, below=0.75)
     for i, (ax, name) in enumerate(zip(axes, names, strict=True)):
@@ -107,9 +109,9 @@ def gaussianity_figure(ensemble: Ensemble, names: Sequence[str] | None = None) -
         )
         box = Rectangle((low, -data.t.max()), high - low, np.ptp(data.t), fill=False, edgecolor="black", linewidth=1.5)
         ax.add_patch(box)
-        ax.set(xlabel=style.AXES["xB"], ylabel=style.AXES["t"], xlim=(xB.min(), xB.max()))
+        ax.set(xlabel=AXIS_LABELS["xB"], ylabel=AXIS_LABELS["t"], xlim=(xB.min(), xB.max()))
         style.log_x(ax)
-        style.title(ax, style.cff_label(name))
+        style.title(ax, cff_label(name))
     style.colour_bar(figure, mesh, "half the 68% interval / σ  (1 for a Gaussian)")
     held = f", at {setting_label('Q2', sites.Q2[0])}" * ensemble.needs_Q2
     style.legend(figure, {"range of the data": box, f"not Gaussian{held}": dots})
@@ -139,7 +141,7 @@ def correlation_figure(ensemble: Ensemble, names: Sequence[str] | None = None, *
     cffs = {name: values for name, values in zip(names, found.T, strict=True) if np.ptp(values) > 0}
     if not cffs:
         raise InputError("Correlations need at least two replicas that differ.")
-    matrix, labels = np.atleast_2d(np.corrcoef(list(cffs.values()))), list(map(style.cff_label, cffs))
+    matrix, labels = np.atleast_2d(np.corrcoef(list(cffs.values()))), list(map(cff_label, cffs))
     side = 2.6 + 0.42 * len(cffs)
     figure = Figure(figsize=(side + 1.2, side), layout="constrained")
     axes = figure.add_subplot()
@@ -148,7 +150,7 @@ def correlation_figure(ensemble: Ensemble, names: Sequence[str] | None = None, *
     axes.set_yticks(range(len(labels)), labels)
     for (i, j), value in np.ndenumerate(matrix) if len(labels) <= 12 else ():
         axes.text(
-            j, i, f"{value:.2f}", ha="center", va="center", fontsize=8, color="white" if abs(value) > 0.6 else "black"
+            j, i, f"{value:z.2f}", ha="center", va="center", fontsize=8, color="white" if abs(value) > 0.6 else "black"
         )
     style.title(axes, ", ".join(setting_label(name, point[name]) for name in ["xB", "t", *["Q2"] * ensemble.needs_Q2]))
     return figure
@@ -164,6 +166,8 @@ def network_figure(ensemble: Ensemble, replica: int = 0) -> Figure:
     >>> cffmpi.report.network_figure(cffmpi.train("hermes", replicas=20), replica=3).savefig("network.png")
     """
     layout = ensemble.fit.parametrisation.networks[0]
+    if not 0 <= replica < len(ensemble.ids):
+        raise InputError(f"`replica` must be from 0 to {len(ensemble.ids) - 1}, not {replica}.")
     (weights,) = ensemble.work["replicas"]["weights"][replica : replica + 1]
     figure = Figure(figsize=(7, max(5, 0.27 * len(layout.outputs))))
     axes = figure.add_axes((0.02, 0.05, 0.96, 0.87))
@@ -184,7 +188,7 @@ def network_figure(ensemble: Ensemble, replica: int = 0) -> Figure:
     for depth in range(1, len(counts) - 1):
         axes.annotate("bias", (depth, heights[depth][-1]), (0, -12), textcoords="offset points", ha="center", va="top")
     for name, y in zip(layout.outputs, heights[-1], strict=True):
-        axes.text(len(counts) - 0.9, y, style.cff_label(name), va="center")
+        axes.text(len(counts) - 0.9, y, cff_label(name), va="center")
     axes.set(xlim=(-0.4, len(counts) - 0.6), ylim=(0, 1))
     axes.set_axis_off()
     positive, negative = (Line2D([], [], color=colour) for colour in style.COLOURS[:2])

@@ -43,9 +43,7 @@ def _data(ensemble: Ensemble) -> Section:
         )
         for d, ratio in zip(data.datasets, ratios, strict=True)
     ]
-    text = (
-        "A pull is (fit − data)/error, after any fitted shift; the bands are drawn unshifted. Kinematics are in GeV²."
-    )
+    text = "A pull is (fit − data)/error, after any fitted shift; the bands are drawn unshifted."
     return Section(
         "Data against the fit", [text + " The three worst-fitted data sets are unfolded." * (len(images) > 3), *images]
     )

@@ -16,19 +16,29 @@ from cffmpi.ensemble.statistics import Band
 from cffmpi.errors import InputError
 from cffmpi.measurements.table import filled_columns
 from cffmpi.models.source import FITTED, Source
-from cffmpi.physics.cffs import PARTS
+from cffmpi.physics.cffs import PARTS, SUBTRACTION
+from cffmpi.physics.gpd_names import split_partons
 from cffmpi.physics.observables import unit
 from cffmpi.report import style
-from cffmpi.report.bands import draw_band, draw_points, shade_outside, spread_small_x, thinned
+from cffmpi.report.bands import (
+    draw_band,
+    draw_outline,
+    draw_points,
+    keep_view_near,
+    shade_outside,
+    spread_small_x,
+    thinned,
+)
+from cffmpi.report.labels import AXIS_LABELS, panel_title, quantity_label, setting_label
 from cffmpi.report.line_values import FIELDS, bands, can_draw, outside_data
 from cffmpi.report.panel_plan import QUANTITY, Line, Plan
 from cffmpi.report.style import Figure
-from cffmpi.report.variables import along_axis, kind_of, setting_label
+from cffmpi.report.variables import along_axis, is_forbidden_t, kind_of
 
 log = logging.getLogger(__name__)
 
 _MARKERS = "os^vDPX"
-_TITLE_WIDTH = 39  # characters
+_DRAWN = ("mean", "low68", "high68")
 _NOTICEABLE = 0.25  # of a measurement's error
 _Found = dict[int, list[Band]]  # by a line's id: the band along it, and then at each data set's rows
 
@@ -68,12 +78,13 @@ def _refuse_empty(lines: Sequence[Line], sources: Mapping[str, Source], found: M
     """A panel needs something in it."""
     for line in lines:
         if not line.measured and not any(id(line) in own for own in found.values()):
-            for source in sources.values():
+            for source in sources.values():  # the first says why, best in its own words
                 if kind_of(line.name) in ("gpd", "moment"):
                     source.check_gpds()
                 else:
                     source.sites(0.1, 0.0, 2.0, str(line.rows["target"][0]))
-                raise InputError(f"{source.name} has no {line.name}.")
+                cure = " That takes a fit with `model.dispersion = true`." * (line.name == SUBTRACTION)
+                raise InputError(f"{source.name} has no {line.name}.{cure}")
             raise InputError(f"The data have no {line.name} near these kinematics, and no source was given.")
     for label in (label for label, own in found.items() if not own):
         log.warning("%s is not drawn: it has none of these quantities for this target.", label)
@@ -88,19 +99,35 @@ def _overlay_label(line: Line, overlay: str | None) -> str:
 
 def _title(line: Line, overlay: str | None, hidden: Sequence[str]) -> str:
     obvious = ("harmonic", "spin_harmonic", overlay, *hidden)  # on the vertical axis, or in the legend
-    words = [
-        setting_label(name, value).replace("=", "≈" if line.follows_data else "=")
+    return panel_title(
+        setting_label(name, value, roughly=line.follows_data)
         for name, value in line.held.items()
         if (name not in obvious or (name == overlay and line.follows_data))
-        and value not in ("", "p", "photon")
-        and value == value
-    ]
-    rows = [""]
-    for word in words:
-        if len((rows[-1] + word).replace("$x_B$", "xB")) > _TITLE_WIDTH:
-            rows.append("")
-        rows[-1] += word + ", "
-    return "\n".join(map(str.strip, rows)).removesuffix(",")
+        and (value not in ("", "p", "photon") if isinstance(value, str) else not np.isnan(value))
+    )
+
+
+def _is_scaled(line: Line, look: Look) -> bool:
+    """Whether it is drawn times its abscissa. CFFs and the quarks' GPDs grow as 1/x, and only so fit on a page."""
+    if look.times_x is not None or look.log_y:
+        return bool(look.times_x)
+    kind, rows = kind_of(line.name), line.rows
+    if kind != "cff" and (kind != "gpd" or split_partons(line.name)[1] == "g"):
+        return False
+    sizes = rows["xB"] if kind == "cff" else np.maximum(np.abs(rows["x"]), rows["xi"])
+    return line.against in ("xB", "xi", "x") and bool(sizes.max() > (300 if kind == "cff" else 100) * sizes.min())
+
+
+def _factor(line: Line, rows: Array, look: Look) -> Floats:
+    """What the values of these rows are multiplied by on the line's panel."""
+    return along_axis(rows, line.against) if _is_scaled(line, look) else np.ones(len(rows))
+
+
+def _as_drawn(line: Line, band: Band, look: Look) -> tuple[Floats, Band]:
+    """The abscissae and the band on the panel. At ξ = 0, a GPD's two sides are not joined."""
+    x, factor = along_axis(line.rows, line.against), _factor(line, line.rows, look)
+    gap = np.flatnonzero(np.diff(x > 0) & (line.rows["xi"][1:] == 0) & (line.against == "x")) + 1
+    return np.insert(x, gap, 0), {key: np.insert(band[key] * factor, gap, np.nan) for key in _DRAWN}
 
 
 class _Drawing:
@@ -123,25 +150,27 @@ class _Drawing:
         self.numbers: list[tuple[Array, dict[str, Any]]] = []
 
     def keep(self, panel: int, label: str, role: str, rows: Array, band: Band, source: Source | None) -> None:
+        """Add a band to the figure's numbers."""
         outside = outside_data(source, rows) if source else np.zeros(len(rows), bool)
         known = np.isfinite(band["mean"])
         results = {key: band[key][known] for key in FIELDS} | {"extrapolated": outside[known]}
         self.numbers.append((rows[known], {"panel": panel + 1, "source": label, "role": role} | results))
 
     def colour(self, line: Line, source: int) -> int:
+        """Its index. Colours tell overlays apart, or else the sources."""
         return self.overlays.index(_overlay_label(line, self.look.overlay)) if self.overlays[1:] else source
 
-    def line(self, ax: Axes, panel: int, line: Line, scaled: bool) -> None:
+    def draw_sources(self, ax: Axes, panel: int, line: Line) -> None:
+        """Each source's band along a line, and its predictions for the measurements where those lie off it."""
         x, extra = along_axis(line.rows, line.against), _overlay_label(line, self.look.overlay)
         for index, (label, source) in enumerate(self.sources.items()):
             if id(line) not in self.found[label]:
                 continue
             (band, *at_data), colour = self.found[label][id(line)], self.colour(line, index)
-            # At ξ = 0, a GPD's two sides are not to be joined.
-            gap = np.flatnonzero(np.diff(x > 0) & (line.rows["xi"][1:] == 0) & (line.against == "x")) + 1
-            drawn = {key: np.insert(values * (x if scaled else 1), gap, np.nan) for key, values in band.items()}
             name = extra if extra and len(self.sources) == 1 else ", ".join(filter(None, (label, extra)))
-            handle = draw_band(ax, np.insert(x, gap, 0), drawn, colour, index if len(self.sources) > 1 else colour)
+            handle = draw_band(
+                ax, *_as_drawn(line, band, self.look), colour, index if len(self.sources) > 1 else colour
+            )
             self.curves[name] = handle if isinstance(handle, tuple) else self.curves.get(name, handle)
             assumed = isinstance(source, Ensemble) and line.name in PARTS and not source.has(line.name)
             self.keep(panel, label, "assumed zero" if assumed else "curve", line.rows, band, source)
@@ -150,27 +179,47 @@ class _Drawing:
                 where = along_axis(rows, line.against)
                 shift = np.abs(own["mean"] - np.interp(where, x[order], band["mean"][order]))
                 if not (shift <= _NOTICEABLE * dataset.errors[chosen]).all():
-                    y, paint = own["mean"] * (where if scaled else 1), style.colour(colour)
+                    y, paint = own["mean"] * _factor(line, rows, self.look), style.colour(colour)
                     (cross,) = ax.plot(where, y, "x", color=paint, markersize=4.5, zorder=4)
                     self.marks.setdefault("mean at a point's own kinematics", cross)
                 self.keep(panel, label, "at the data", rows, own, source)
+
+    def draw_measured(self, ax: Axes, panel: int, line: Line) -> None:
+        """The measurements that go with a line."""
         for dataset, chosen in line.measured:
             rows, errors, name = dataset.table.rows[chosen], dataset.errors[chosen], dataset.table.name
             where, marker = along_axis(rows, line.against), _MARKERS[self.tables.index(name) % len(_MARKERS)]
-            factor, paint = where if scaled else 1, style.colour(self.colour(line, 0)) if self.overlays[1:] else "black"
+            factor = _factor(line, rows, self.look)
+            paint = style.colour(self.colour(line, 0)) if self.overlays[1:] else "black"
             self.marks[name] = draw_points(ax, where, rows["value"] * factor, np.abs(errors * factor), marker, paint)
             self.keep(panel, name, "data", rows, gaussian_band(rows["value"], errors), None)
 
-    def prior(self, ax: Axes, panel: int, line: Line, scaled: bool) -> None:
-        x = along_axis(line.rows, line.against)
+    def draw_priors(self, ax: Axes, panel: int, line: Line) -> None:
+        """The outline of each ensemble's prior along a line."""
         for label, found in self.priors.items():
             for band in found.get(id(line), ()):
-                paint = style.colour(self.colour(line, list(self.sources).index(label)))
-                edges = np.column_stack([band[key] * (x if scaled else 1) for key in ("low68", "high68")])
-                self.marks.setdefault("prior, 68%", ax.plot(x, edges, color=paint, linewidth=1.2, dashes=(1, 2))[0])
+                colour = self.colour(line, list(self.sources).index(label))
+                self.marks.setdefault("prior, 68%", draw_outline(ax, *_as_drawn(line, band, self.look), colour))
                 self.keep(panel, label, "prior", line.rows, band, None)
 
+    def focus(self, ax: Axes, lines: Sequence[Line]) -> None:
+        """Keep what CFFs do at a forbidden t, such as the pion pole at t = 0, from flattening the rest."""
+        values = [np.zeros(0)]
+        for line in lines:
+            allowed = ~is_forbidden_t(line.rows)
+            for found in (*self.found.values(), *self.priors.values()):
+                for band in found.get(id(line), ())[:1]:
+                    values += [(band[key] * _factor(line, line.rows, self.look))[allowed] for key in _DRAWN]
+            for dataset, chosen in line.measured:
+                values.append(
+                    dataset.table.rows["value"][chosen] * _factor(line, dataset.table.rows[chosen], self.look)
+                )
+        shown = np.concatenate(values)
+        if len(shown := shown[np.isfinite(shown)]):
+            keep_view_near(ax, shown.min(), shown.max())
+
     def columns(self) -> dict[str, Array]:
+        """All that was kept, as one table."""
         rows = np.concatenate([rows for rows, _ in self.numbers])
         results = {
             key: np.concatenate([np.broadcast_to(own[key], len(some)) for some, own in self.numbers])
@@ -183,12 +232,6 @@ class _Drawing:
         return about | kinematics | results
 
 
-def _is_scaled(line: Line, x: Floats, look: Look) -> bool:
-    """Down to HERA's xB, only xB·F fits on a page."""
-    steep = kind_of(line.name) == "cff" and line.against in ("xB", "xi") and x.max() > 300 * x.min()
-    return bool(steep and not look.log_y) if look.times_x is None else look.times_x
-
-
 def _columns(panels: Sequence[Sequence[Line]]) -> int:
     """A row for each quantity, where each has a few panels."""
     count, names = len(panels), [lines[0].name for lines in panels]
@@ -197,11 +240,12 @@ def _columns(panels: Sequence[Sequence[Line]]) -> int:
     return 2 if count in (2, 4) else 3 if count in (3, 5, 6, 9) else 4
 
 
-def _set_axes(ax: Axes, plan: Plan, lines: Sequence[Line], look: Look, scaled: bool) -> None:
+def _set_axes(ax: Axes, plan: Plan, lines: Sequence[Line], look: Look) -> None:
     line, against = lines[0], lines[0].against
-    labels = list(dict.fromkeys(style.quantity_label(each.rows[0]) for each in lines))
-    factor = f"{style.AXES[against].partition('  ')[0]} · " * scaled
-    ax.set(xlabel=style.AXES[against], ylabel=factor + (", ".join(labels) if len(labels) <= 3 else "value"))
+    times = f"{AXIS_LABELS[against].partition('  ')[0]} · "
+    labels = list(dict.fromkeys(times * _is_scaled(each, look) + quantity_label(each.rows[0]) for each in lines))
+    scaled = any(_is_scaled(each, look) for each in lines)
+    ax.set(xlabel=AXIS_LABELS[against], ylabel=", ".join(labels) if len(labels) <= 3 else times * scaled + "value")
     centres = np.concatenate([np.asarray(drawn.get_ydata(), float) for drawn in ax.lines])
     low, high = np.nanmin(centres, initial=np.inf), np.nanmax(centres, initial=-np.inf)
     if look.log_y and high <= 0:
@@ -233,24 +277,22 @@ def draw(
     drawing = _Drawing(sources, [line for lines in panels for line in lines], look)
     hidden = [] if any(source.needs_Q2 for source in sources.values()) or "Q2" in plan.given else ["Q2"]
     titles = [_title(lines[0], look.overlay, hidden * (kind_of(lines[0].name) == "cff")) for lines in panels]
-    extra = 0.15 * max(title.count("\n") for title in titles)
-    size = (7.0, 4.2) if len(panels) == 1 else (3.7, 2.8)
-    figure, axes = style.panels(len(panels), look.columns or _columns(panels), size, above=extra)
-    for panel, (ax, lines, title) in enumerate(zip(axes, panels, titles, strict=True)):
-        x = along_axis(lines[0].rows, lines[0].against)
-        scaled = _is_scaled(lines[0], x, look)
+    figure, axes = style.titled_panels(titles, look.columns or _columns(panels))
+    for panel, (ax, lines) in enumerate(zip(axes, panels, strict=True)):
         for line in lines:
-            drawing.line(ax, panel, line, scaled)
+            drawing.draw_sources(ax, panel, line)
+            drawing.draw_measured(ax, panel, line)
         outside = [outside_data(guide, line.rows) for line in lines if guide]
         if outside and all(np.array_equal(outside[0], other) for other in outside[1:]):
-            shade = shade_outside(ax, x, outside[0])
+            shade = shade_outside(ax, along_axis(lines[0].rows, lines[0].against), outside[0])
             drawing.marks |= {"extrapolation": shade} if outside[0].any() else {}
         every = np.concatenate([along_axis(line.rows, line.against) for line in lines])
         ax.set_xlim(every.min(), every.max())
-        _set_axes(ax, plan, lines, look, scaled)
+        _set_axes(ax, plan, lines, look)
         for line in lines:
-            drawing.prior(ax, panel, line, scaled)
-        style.title(ax, title)
+            drawing.draw_priors(ax, panel, line)
+        if look.ylim is None and ax.get_yscale() == "linear" and kind_of(lines[0].name) == "cff":
+            drawing.focus(ax, lines)
         style.remark(ax, _remarks(lines, sources))
     style.legend(figure, drawing.curves | dict(sorted(drawing.marks.items(), key=lambda e: e[0] not in drawing.tables)))
     figure.numbers = drawing.columns()

@@ -19,12 +19,13 @@ from cffmpi.physics.kinematics import skewness
 from cffmpi.problem.quantities import Sites
 from cffmpi.report.bands import typical_point
 from cffmpi.report.curves import curves, spread
-from cffmpi.report.variables import AXES, SKEWS, WORDS, Shown, coordinate, is_physical, rows_at
+from cffmpi.report.variables import AXES, SKEWS, WORDS, Shown, coordinate, is_near_pole, is_physical, rows_at
 
 log = logging.getLogger(__name__)
 
 QUANTITY = "quantity"  # what `overlay` calls the things shown
 _POINTS = 60  # on a curve
+_GPD_POINTS = 24  # on a curve of a GPD in ξ or Q², where each needs an evolution of its own
 _MOST_BINS = 24  # panels for one quantity, where the data choose them
 _LONG_LIST = 8  # more values than this are taken for the axis
 _OPTIONAL = ("target_energy", "spin_axis", "target")
@@ -112,6 +113,22 @@ class Plan:
         first, last = sorted(ends, key=lambda end: -end if against == "t" else end)
         return (np.geomspace if self.is_logarithmic(against) and first else np.linspace)(first, last, count)
 
+    def _points(self, shown: Shown, against: str, rows: Array) -> Floats:
+        """Where to evaluate a curve. Its `rows` sample the physical part of its range finely."""
+        fine = coordinate(rows, against)
+        count = _GPD_POINTS if shown.kind == "gpd" and against in (*SKEWS, "Q2") else _POINTS
+        along = self._grid(against, [fine[0], fine[-1]], {"x": 200, "phi": 73}.get(against, count))
+        edges = np.flatnonzero(np.diff(is_near_pole(rows)))  # of the gap that the curve has there
+        extra = [fine[edges], fine[edges + 1]]
+        if shown.kind == "observable" and against == "t":  # amplitudes go as √(tmin − t)
+            extra.append(along[0] + (along[3] - along[0]) * np.linspace(0, 1, 12)[1:-1] ** 2)
+        if shown.kind == "gpd" and against == "x":  # a GPD has kinks at |x| = ξ
+            kinks = rows["xi"][0] * np.array([-1, 1])
+            extra.append(kinks[(kinks > along[0]) & (kinks < along[-1]) & (kinks != 0)])
+        elif shown.kind == "gpd" and against in SKEWS:
+            extra.append(fine[np.flatnonzero(np.diff(np.abs(rows["x"]) > rows["xi"]))])
+        return np.union1d(along, np.concatenate(extra))[:: -1 if against == "t" else 1]
+
     def _line(self, shown: Shown, against: str, held: dict[str, Any]) -> Line:
         """At kinematics that were asked for. Where a part of its range is unphysical, the curve ends."""
         asked = self.given.get(against) or self._default_range(against)
@@ -122,11 +139,7 @@ class Plan:
         if not (physical := is_physical(rows)).any():
             rows = rows[len(rows) // 2 :][:1]
         elif not asked[2:]:
-            along = self._grid(against, along[physical][[0, -1]].tolist(), {"x": 200, "phi": 73}.get(against, _POINTS))
-            if against == "x":  # a GPD has kinks at ±ξ
-                kinks = rows["xi"][0] * np.array([-1, 1])
-                along = np.union1d(along, kinks[(kinks > along[0]) & (kinks < along[-1]) & (kinks != 0)])
-            rows = rows_at(shown.name, held | {against: along})
+            rows = rows_at(shown.name, held | {against: self._points(shown, against, rows[physical])})
         if shown.kind == "observable":
             checked = rows[is_physical(rows)] if physical.any() else rows
             checks.check_kinematics(Table(shown.name, checked, np.full(len(checked), shown.name)))

@@ -18,7 +18,8 @@ from cffmpi.problem.quantities import Sites
 from cffmpi.report import style
 from cffmpi.report.bands import draw_band, shade_outside, thinned
 from cffmpi.report.curves import curves
-from cffmpi.report.data_figures import draw_data
+from cffmpi.report.data_figures import data_title, draw_data
+from cffmpi.report.labels import AXIS_LABELS, cff_label, setting_label
 from cffmpi.report.style import Figure
 from cffmpi.studies import toy
 from cffmpi.studies.paper import COMPASS_BINS, compass_table
@@ -42,7 +43,7 @@ def asymmetries_figure(ensemble: Ensemble) -> Figure:
     >>> cffmpi.report.asymmetries_figure(cffmpi.train("paper2011", replicas=20)).savefig("figure-3.png")
     """
     found = [(dataset, curve) for dataset in ensemble.fit.data.datasets for curve in curves(dataset.table)]
-    figure, axes = style.panels(len(found))
+    figure, axes = style.titled_panels([data_title(*pair) for pair in found])
     for ax, (dataset, curve) in zip(axes, found, strict=True):
         x, data = draw_data(ax, dataset, curve)
         entries = _draw_predictions(ax, x, ensemble, dataset.table.take(curve.rows))
@@ -64,7 +65,7 @@ def compass_figure(ensemble: Ensemble) -> Figure:
         entries["extrapolation"] = shade_outside(
             ax, -rows["t"], ensemble.extrapolated(rows["xB"], rows["t"], rows["Q2"])
         )
-        ax.set(xlabel=style.AXES["t"], ylabel="BCSA")
+        ax.set(xlabel=AXIS_LABELS["t"], ylabel="BCSA")
         style.title(ax, f"$x_B$ = {xB:g}, Q² = {Q2:g} GeV²")
     style.legend(figure, entries)
     return figure
@@ -75,9 +76,9 @@ def _hessian_band(fit: ModelFit, sites: Sites, name: str) -> Band:
 
 
 def _label_cff_panel(axes: Axes, name: str, t: float) -> None:
-    axes.set(xlabel=style.AXES["xB"], ylabel=style.cff_label(name))
+    axes.set(xlabel=AXIS_LABELS["xB"], ylabel=cff_label(name))
     style.log_x(axes)
-    style.title(axes, f"t = {t:g} GeV²")
+    style.title(axes, setting_label("t", t))
 
 
 def model_comparison_figure(

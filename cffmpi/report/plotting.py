@@ -1,20 +1,22 @@
 """Figures that the user chooses: any quantity, against any of its variables."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cffmpi.arrays import Array
 from cffmpi.ensemble.ensemble import Ensemble
-from cffmpi.ensemble.file import load
+from cffmpi.ensemble.file import is_hdf5, load
 from cffmpi.ensemble.sources import SourceLike, open_source, open_sources
 from cffmpi.errors import InputError
+from cffmpi.measurements.checks import check_errors
 from cffmpi.measurements.dataset import Dataset
 from cffmpi.measurements.entry import DataEntry
-from cffmpi.measurements.reading import read_dataset
+from cffmpi.measurements.reading import read_dataset, read_rows
 from cffmpi.measurements.table import made_table
 from cffmpi.models.source import Source
 from cffmpi.physics.cffs import PARTS, TWIST_TWO
@@ -26,8 +28,12 @@ from cffmpi.report.panel_plan import Plan
 from cffmpi.report.style import Figure
 from cffmpi.report.variables import checked, read_shown
 
+if TYPE_CHECKING:
+    from cffmpi.measurements.reading import TableLike
+
+    DataLike = Dataset | Ensemble | TableLike
+
 Sources = SourceLike | Sequence[SourceLike] | Mapping[str, SourceLike]
-DataLike = Dataset | Ensemble | str | PathLike[str]
 GROUPS = {"twist-two": TWIST_TWO, "flip": tuple(name for name in PARTS if name not in TWIST_TWO)}
 _LOGARITHMIC = {None: (None, None), "x": (True, False), "y": (False, True), "xy": (True, True), "none": (False, False)}
 
@@ -44,9 +50,15 @@ def named_sources(sources: Sources) -> dict[str, Source]:
 
 
 def _datasets(data: DataLike) -> list[Dataset]:
+    """The measurements of a table, a card or an ensemble."""
     if isinstance(data, Dataset):
         return [data]
-    if isinstance(data, Ensemble) or Path(data).suffix == ".h5":
+    if not isinstance(data, Ensemble | str | PathLike):
+        table = read_rows(data)
+        table.require(np.ones(len(table), bool), "value")
+        check_errors(table)
+        return [Dataset(table)]
+    if isinstance(data, Ensemble) or is_hdf5(data):
         return (data if isinstance(data, Ensemble) else load(data)).fit.data.datasets
     return read_data(data)[1].datasets if is_card(str(data)) else [read_dataset(DataEntry(table=str(data)))]
 
@@ -89,7 +101,7 @@ def plot(
         Anything that `cffmpi.open_source` takes. A dict's keys go into the legend.
     against : {"xB", "xi", "W", "t", "Q2", "phi", "x"}, optional
         The horizontal axis. By default a variable with more than eight values, or else one with none.
-    data : table, card or ensemble, or a sequence of them
+    data : table, DataFrame, card or ensemble, or a sequence of them
         Measurements to add. If a variable that they need is left open, each of their bins gets a panel at its own
         kinematics, and the variables given only choose among the bins.
     local : dict of str to ndarray, optional
@@ -105,7 +117,7 @@ def plot(
     log : {"x", "y", "xy", "none"}, optional
         The logarithmic axes. By default a wide range of xB, ξ or Q², and a cross section that falls steeply.
     times_x : bool, optional
-        Multiply by the horizontal variable. By default, CFFs over more than a factor of 300 in xB or ξ.
+        Multiply by the horizontal variable. By default, CFFs and the quarks' GPDs where they reach small x.
     ylim : (float, float), optional
     columns : int, optional
         Of panels.

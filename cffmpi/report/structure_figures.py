@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from cffmpi.arrays import Floats
 from cffmpi.ensemble.sources import SourceLike, open_source
 from cffmpi.models.estimates import Estimate, Estimates, band_of
+from cffmpi.models.mechanics_text import LATTICE_D
 from cffmpi.report import style
-from cffmpi.report.bands import draw_band, shade_outside, thinned
+from cffmpi.report.bands import draw_band, draw_outline, keep_view_near, shade_outside, thinned
+from cffmpi.report.labels import AXIS_LABELS
 from cffmpi.report.style import Figure
 
 _PARTONS = {"q": "all quarks", "g": "gluons", "total": "quarks and gluons"}
@@ -22,15 +23,6 @@ def _whose(parton: str) -> str:
 
 def _estimates(given: SourceLike | Estimates, method: str, options: dict[str, Any]) -> Estimates:
     return given if isinstance(given, Estimates) else getattr(thinned(open_source(given)), method)(**options)
-
-
-def _outline(axes: Axes, x: Floats, samples: Floats) -> Line2D:
-    """Outline the 68% band of draws (draw, point). It may widen the view to thrice what is drawn already."""
-    band, (low, high) = band_of(samples), axes.get_ylim()
-    line, _ = axes.plot(x, band["low68"], x, band["high68"], color=style.colour(0), linewidth=1.2, dashes=(1, 2))
-    (lowest, highest), span = axes.get_ylim(), high - low
-    axes.set_ylim(max(lowest, low - span), min(highest, high + span))
-    return line
 
 
 def _panel(
@@ -45,7 +37,9 @@ def _panel(
     label = "mean and 68%" if len(estimate.samples) > 1 else "model"
     entries = {label: draw_band(axes, x[order], band_of(scaled(estimate.samples)), 0)}
     if estimate.prior is not None:
-        entries["prior, 68%"] = _outline(axes, x[order], scaled(estimate.prior))
+        view = axes.get_ylim()
+        entries["prior, 68%"] = draw_outline(axes, x[order], band_of(scaled(estimate.prior)), 0)
+        keep_view_near(axes, *view)
     if np.ptp(x):
         shade = shade_outside(axes, x[order], estimate.extrapolated[points][order])
         entries |= {"extrapolation": shade} if estimate.extrapolated.any() else {}
@@ -77,8 +71,11 @@ def mechanics_figure(source: SourceLike | Estimates, **options: Any) -> Figure:
     for ax, name in zip(axes, names, strict=True):
         (function, parton), at = name.split("_"), found[name].at
         entries |= _panel(ax, found[name], *((at["r"], at["r"] ** 2) if "r" in at else (-at["t"], 1.0)))
-        ax.set(xlabel="r  [fm]" if "r" in at else style.AXES["t"], ylabel=labels[function])
+        ax.set(xlabel="r  [fm]" if "r" in at else AXIS_LABELS["t"], ylabel=labels[function])
         style.title(ax, f"{_whose(parton)}, Q² = {at['Q2']:g} GeV²")
+        if name == "D_total" and at["t"].max() == 0:  # the total depends on no scale
+            entries["lattice, arXiv:2310.08484"] = ax.errorbar(0, *LATTICE_D, fmt="ks", markersize=4, clip_on=False)
+            ax.set_ylim(bottom=min(ax.get_ylim()[0], LATTICE_D[0] - 1.3 * LATTICE_D[1]))
     style.legend(figure, entries)
     return figure
 
@@ -131,6 +128,6 @@ def density_figure(source: SourceLike | Estimates, **options: Any) -> Figure:
             ax.set(xlabel="b  [fm]", ylabel=f"{'x · ' * (parton == 'g')}{label}  [fm⁻²]")
             style.title(ax, f"{_whose(parton)}, x = {x:g}, Q² = {at['Q2']:g} GeV²")
         _plane(own[2], at["b"][points], *(estimate.samples[:, points].mean(0) for estimate in pair))
-        style.title(own[2], "mean, for a spin along x")
+        style.title(own[2], f"mean {'x · ' * (parton == 'g')}density in fm⁻², spin along x")
     style.legend(figure, entries)
     return figure

@@ -7,18 +7,20 @@ import numpy as np
 
 from cffmpi.arrays import Array
 from cffmpi.ensemble.overview import is_flip
+from cffmpi.physics.gpd_names import GPD_QUANTITIES
 from cffmpi.report import style
+from cffmpi.report.labels import cff_label, gpd_label
 from cffmpi.report.style import Figure
 from cffmpi.studies.coverage import IDEAL
 from cffmpi.studies.impact import median_ratios, notable_cffs
 from cffmpi.studies.result_tables import CLOSURE_LABELS
 
-REGIONS = {"at_data": "at the data", "outside": "outside the data"}
+_REGIONS = {"at_data": "at the data", "outside": "outside the data", "gpds": "GPDs and J, at 4 GeV²"}
 _POOLED = "helicity-flip parts"
 
 
 def _label(name: str) -> str:
-    return name if name in ("observables", _POOLED) else style.cff_label(name)
+    return gpd_label(name) if name in GPD_QUANTITIES else cff_label(name)
 
 
 def coverage_figure(closure: Mapping[str, Any]) -> Figure:
@@ -29,21 +31,23 @@ def coverage_figure(closure: Mapping[str, Any]) -> Figure:
     >>> result = cffmpi.closure("hermes", "km09a", 3, settings={"training.replicas": 16})
     >>> cffmpi.report.coverage_figure(result).savefig("coverage.png")
     """
-    names = list(closure["at_data"])
-    figure = Figure(figsize=(10, 1.5 + 0.35 * len(names)), layout="constrained")
+    regions = [region for region in _REGIONS if region in closure]
+    names = list(dict.fromkeys(name for region in regions for name in closure[region]))
+    figure = Figure(figsize=(10, 1.5 + 0.28 * len(names)), layout="constrained")
     entries: dict[str, Any] = {}
     for ax, (key, ideal) in zip(figure.subplots(1, len(IDEAL), sharey=True), IDEAL.items(), strict=True):
-        for i, (region, where) in enumerate(REGIONS.items()):
+        for i, region in enumerate(regions):
             found = {names.index(name): values[key] for name, values in closure[region].items()}
             values, errors = ([entry[field] or 0 for entry in found.values()] for field in ("value", "error"))
-            y = np.array(list(found)) + 0.24 * i - 0.12
-            entries[where] = ax.errorbar(values, y, xerr=errors, fmt="os"[i], color=style.COLOURS[i], markersize=5)
+            y = np.array(list(found)) + (-0.15, 0.15, 0)[i]
+            look = {"fmt": "osD"[i], "color": style.COLOURS[i], "markersize": 4}
+            entries[_REGIONS[region]] = ax.errorbar(values, y, xerr=errors, **look)
         entries["ideal"] = ax.axvline(ideal, color="black", linestyle=":")
         for edge in np.flatnonzero(np.diff(list(map(is_flip, names)))):
             ax.axhline(edge + 0.5, color="grey", linewidth=0.5)
         ax.set_yticks(range(len(names)), list(map(_label, names)))
         ax.set(xlabel=CLOSURE_LABELS[key], ylim=(len(names) - 0.5, -0.5))
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(entries.values(), entries, loc="outside upper center", ncols=4, frameon=False)
     return figure
 
 
@@ -59,7 +63,7 @@ def pull_figure(closure: Mapping[str, Any]) -> Figure:
     edges = np.array(counts.pop("edges"))
     if len(flips := [name for name in counts if is_flip(name)]) > 4:
         counts[_POOLED] = np.sum([counts.pop(name) for name in flips], axis=0)
-    figure, axes = style.panels(len(counts))
+    figure, axes = style.panels(len(counts), 4 if len(counts) > 9 else 3)
     for ax, (name, count) in zip(axes, counts.items(), strict=True):
         bars = ax.stairs(count / (np.sum(count) * np.diff(edges)), edges, fill=True, color=style.COLOURS[0])
         ideal = style.unit_gaussian(ax, edges[0], edges[-1])
@@ -82,7 +86,7 @@ def impact_figure(impact: Mapping[str, Array]) -> Figure:
     regions, names = ("planned", "present"), notable_cffs(impact)
     medians = [[median_ratios(impact, region, key) for key in ("ratio", "ratio_error")] for region in regions]
     sizes = sorted(set(impact["luminosity"].tolist()))
-    figure, axes = style.panels(len(names), 4 if len(names) > 6 else 3)
+    figure, axes = style.panels(len(names), 3 if len(names) in (*range(7), 9) else 4)
     entries: dict[str, Any] = {}
     for ax, name in zip(axes, names, strict=True):
         for i, region in enumerate(regions):
@@ -98,6 +102,6 @@ def impact_figure(impact: Mapping[str, Array]) -> Figure:
             xlim=(sizes[0] / 2, sizes[-1] * 2),
         )
         style.log_x(ax)
-        style.title(ax, style.cff_label(name))
+        style.title(ax, cff_label(name))
     style.legend(figure, entries)
     return figure

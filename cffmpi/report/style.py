@@ -14,16 +14,12 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from cffmpi.arrays import Array
-from cffmpi.physics.cffs import CROSSOVER, PARTS, SUBTRACTION, split_flavour
-from cffmpi.physics.gpd_names import GPD_QUANTITIES, split_partons
-from cffmpi.physics.observables import unit
+from cffmpi.report.labels import literal
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Lines differ in their dashes too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
-DASHES = ("-", "--", "-.", ":")
+DASHES: tuple[Any, ...] = ("-", "--", "-.", (0, (7, 1.5, 1, 1.5, 1, 1.5)))  # dots are for priors
 SHADE = "#E6E6E6"
-AXES = {"xB": "$x_B$", "t": "−t  [GeV²]", "Q2": "Q²  [GeV²]", "phi": "φ  [degrees]"}
-AXES |= {"xi": "ξ", "x": "x", "W": "W  [GeV]"}
 
 
 class Figure(matplotlib.figure.Figure):
@@ -41,43 +37,6 @@ class Figure(matplotlib.figure.Figure):
 def colour(index: int) -> str:
     """The colours, over and over."""
     return COLOURS[index % len(COLOURS)]
-
-
-def literal(text: str) -> str:
-    """A user's text, which Matplotlib must not read as mathematics."""
-    return (text if len(text) <= 40 else text[:39] + "…").replace("$", r"\$")
-
-
-def cff_label(quantity: str) -> str:
-    """A quantity's name as an axis shows it, such as "Im H, u quarks" for `ImH_u`."""
-    name, flavour = split_flavour(quantity)
-    label = {SUBTRACTION: "C(t)", CROSSOVER: "H(ξ, ξ, t) = Im H/π"}.get(name)
-    if label is None and name not in PARTS:
-        return literal(quantity)
-    if label is None:
-        structure, _, helicity = name[2:].partition("_")
-        letter = rf"$\widetilde{{\mathrm{{{structure[0]}}}}}$" if structure.endswith("t") else structure
-        label = f"{name[:2]} {letter}"
-        label += {"": "", "0p": "$_{0+}$", "mp": "$_{-+}$"}[helicity]
-    return f"{label}, {flavour} quarks" if flavour else label
-
-
-def gpd_label(name: str) -> str:
-    """The name of a GPD or a moment as an axis shows it, with its partons above."""
-    function, partons = split_partons(name)
-    letter, index = function[0], function[1:].removeprefix("t")
-    letter = rf"\widetilde{{{letter}}}" if function[1:2] == "t" else letter
-    partons = f"{partons[0]}({partons[1]})" if partons.endswith(("+", "-")) else partons
-    return "$" + letter + f"_{{{index}}}" * bool(index) + f"^{{{partons}}}" * bool(partons) + "$"
-
-
-def quantity_label(row: Array) -> str:
-    """What a row of a table gives, with its harmonic and unit, as an axis shows them."""
-    name = str(row["observable"])
-    if name in GPD_QUANTITIES:
-        return gpd_label(name)
-    spin = f" {row['spin_harmonic']}(φ−φS)" * bool(row["spin_harmonic"])
-    return f"{cff_label(name)}{spin} {row['harmonic']}".strip() + f"  [{unit(name)}]" * bool(unit(name))
 
 
 def unit_gaussian(axes: Axes, low: float, high: float, area: float = 1.0) -> Line2D:
@@ -108,6 +67,16 @@ def panels(
     return figure, axes
 
 
+def titled_panels(titles: Sequence[str], columns: int = 3, below: float = 0) -> tuple[Figure, list[Axes]]:
+    """As `panels`, with room for these titles. A panel that stands alone is larger."""
+    above = 0.15 * max(text.count("\n") for text in titles)
+    size = (7.0, 4.2) if len(titles) == 1 and not below else (3.8, 2.8)
+    figure, axes = panels(len(titles), columns, size, below, above)
+    for ax, text in zip(axes, titles, strict=True):
+        title(ax, text)
+    return figure, axes
+
+
 def title(axes: Axes, text: str) -> None:
     """Put a small title above a panel."""
     axes.set_title(text, fontsize=9, y=1.0)
@@ -117,7 +86,7 @@ def remark(axes: Axes, lines: Sequence[str]) -> None:
     """Put a few words of users' text into a panel's upper corner."""
     if lines:
         box = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 1.5}
-        text = "\n".join(line.replace("$", r"\$") for line in lines)
+        text = "\n".join(literal(line, 60) for line in lines)
         axes.text(0.97, 0.96, text, transform=axes.transAxes, ha="right", va="top", fontsize=8, bbox=box, zorder=5)
 
 
@@ -147,9 +116,9 @@ def footnote(figure: Figure, lines: Sequence[str]) -> None:
 
 def legend(figure: Figure, entries: dict[str, Any]) -> None:
     """Put one legend, of handles by their labels, in the strip above the panels."""
-    columns = max(
-        1, min(len(entries), int(figure.get_figwidth() / (0.6 + 0.07 * max(len(literal(e)) for e in entries))))
-    )
+    widths = [0.65 + 0.07 * len(literal(label)) for label in entries]  # in inches
+    room = figure.get_figwidth()
+    columns = len(entries) if sum(widths) < room else max(1, int(room / max(widths)))
     if (rows := ceil(len(entries) / columns)) > 2:
         _make_room(figure, 0, 0.19 * (rows - 2))
     figure.legend(
@@ -166,7 +135,8 @@ def legend(figure: Figure, entries: dict[str, Any]) -> None:
 def plain_log_ticks(axis: Axis) -> None:
     """Plain numbers, and enough of them within a decade or two."""
     low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=99) if high < 60 * low else LogLocator(numticks=5))
+    steps = (1, 2, 3, 5) if high < 12 * low else (1, 2, 5)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=99) if high < 60 * low else LogLocator(numticks=5))
     if high < 5 * low:
         axis.set_major_locator(MaxNLocator(4))
     axis.set_major_formatter(StrMethodFormatter("{x:g}"))

@@ -26,6 +26,7 @@ WORDS = {
 }
 VARIABLES = (*AXES, *BEAM, *WORDS)
 CROSSOVERS = (CROSSOVER, *(f"{CROSSOVER}_{flavour}" for flavour in FLAVOURS))
+_POLE_GAP = 0.05  # as a fraction of the pole's t
 
 Kind = Literal["cff", "gpd", "moment", "observable"]
 _KINDS: dict[str, Kind] = {
@@ -33,24 +34,6 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(GPDS, "gpd"),
     **dict.fromkeys(MOMENTS, "moment"),
     **dict.fromkeys((*LEPTOPRODUCTION, *PHOTOPRODUCTION), "observable"),
-}
-_TITLES = {
-    "xB": "$x_B$ = {:.3g}",
-    "xi": "ξ = {:.3g}",
-    "W": "W = {:.3g} GeV",
-    "t": "t = {:.3g} GeV²",
-    "x": "x = {:.3g}",
-    "Q2": "Q² = {:.3g} GeV²",
-    "phi": "φ = {:.3g}°",
-    "beam_energy": "E = {:.4g} GeV",
-    "beam_charge": "charge {:+g}",
-    "target_energy": "on {:.4g} GeV",
-    "beam_polarization": "Pb = {:.2g}",
-    "t_limit": "−t < {:.3g} GeV²",
-    "harmonic": "{}",
-    "spin_harmonic": "{}(φ−φS)",
-    "spin_axis": "spin along the {}",
-    "target": "target {}",
 }
 
 
@@ -165,13 +148,18 @@ def rows_at(name: str, values: Mapping[str, Any]) -> Array:
     return rows
 
 
+def is_forbidden_t(rows: Array) -> Bools:
+    """Whether a row's t lies outside the range that its xB and Q² allow."""
+    with np.errstate(all="ignore"):
+        far, near = kinematics.t_range(rows["xB"], rows["Q2"])
+    return (rows["t"] <= far) | (rows["t"] >= near) | (-rows["t_limit"] >= near)
+
+
 def is_physical(rows: Array) -> Bools:
     """Whether each row can be measured. A CFF, a GPD or a moment has a value at any point."""
-    xB, Q2, t = rows["xB"], rows["Q2"], rows["t"]
     with np.errstate(all="ignore"):
-        far, near = kinematics.t_range(xB, Q2)
-        reach = kinematics.largest_Q2(kinematics.rest_frame_energy(rows["beam_energy"], rows["target_energy"]), xB)
-    beyond = (t <= far) | (t >= near) | (reach <= Q2) | (-rows["t_limit"] >= near)
+        energy = kinematics.rest_frame_energy(rows["beam_energy"], rows["target_energy"])
+        beyond = is_forbidden_t(rows) | (kinematics.largest_Q2(energy, rows["xB"]) <= rows["Q2"])
     return ~(beyond & np.isin(rows["observable"], [*LEPTOPRODUCTION, *PHOTOPRODUCTION]))
 
 
@@ -180,6 +168,10 @@ def along_axis(rows: Array, against: str) -> Floats:
     return -rows["t"] if against == "t" else coordinate(rows, against)
 
 
-def setting_label(variable: str, value: Any) -> str:
-    """Such as "t = −0.2 GeV²"."""
-    return "x = ξ" if value == "xi" else _TITLES[variable].format(value).replace("-", "−").replace("e−", "e-")
+def is_near_pole(rows: Array) -> Bools:
+    """Whether a row is a cross section's harmonic so near Bethe–Heitler's pole that the integral over φ diverges."""
+    unweighted = [name for name, each in LEPTOPRODUCTION.items() if not (each.asymmetry or each.propagator_weighted)]
+    with np.errstate(all="ignore"):
+        energy = kinematics.rest_frame_energy(rows["beam_energy"], rows["target_energy"])
+        distance = np.abs(rows["t"] / kinematics.bethe_heitler_pole(energy, rows["xB"], rows["Q2"]) - 1)
+    return (distance < _POLE_GAP) & (rows["harmonic"] != "") & np.isin(rows["observable"], unweighted)

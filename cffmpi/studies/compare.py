@@ -13,10 +13,12 @@ from cffmpi.ensemble.ensemble import Ensemble
 from cffmpi.ensemble.sources import SourceLike, open_sources
 from cffmpi.errors import InputError
 from cffmpi.models.source import Source
+from cffmpi.physics.cffs import SUBTRACTION
 from cffmpi.problem.card import CardLike
 from cffmpi.problem.data import Data
 from cffmpi.problem.fit import read_data
 from cffmpi.problem.quantities import Sites, data_sites
+from cffmpi.problem.recipe import REFERENCE
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Comparison:
     ----------
     sources : dict
         The ensembles and models, by name.
+    sites : Sites
+        The kinematics of the data.
     chi2 : list of dict
         For each data set: `name`, `points`, and under `chi2` each source's χ² of its mean prediction, or None.
     distances : list of dict
@@ -36,8 +40,8 @@ class Comparison:
 
     sources: dict[str, Source]
     sites: Sites
-    chi2: list[dict[str, Any]]  # for each data set: name, points, and by source the χ² of its mean prediction
-    distances: list[dict[str, Any]]  # for each pair and CFF
+    chi2: list[dict[str, Any]]
+    distances: list[dict[str, Any]]
 
     def info(self) -> dict[str, Any]:
         """What `cffmpi compare --json` prints."""
@@ -61,9 +65,9 @@ def _chi2_by_dataset(source: Source, data: Data) -> dict[str, float]:
 
 def _distances(sources: dict[str, Source], sites: Sites) -> list[dict[str, Any]]:
     """|difference of the means| over the errors in quadrature, at the data's kinematics."""
-    found = []
+    found, located = list[dict[str, Any]](), not np.isnan(sites.xB).any()
     for (a, first), (b, second) in combinations(sources.items(), 2):
-        names = [name for name in first.quantities if name in second.quantities]
+        names = [name for name in first.quantities if name in second.quantities and (located or SUBTRACTION in name)]
         shared = sites.take(np.isin(sites.targets, list(set(first.targets) & set(second.targets))))
         if not names or not len(shared.t):
             continue
@@ -112,5 +116,5 @@ def compare(sources: Sequence[SourceLike], card: CardLike | None = None) -> Comp
             by_source = {name: found.get(key[0]) for name, found in scores.items()}
             rows[key] = {"name": key[0], "points": len(dataset.table), "chi2": by_source}
     sites = data_sites(np.concatenate([data.table.rows for data in all_data]))
-    sites = sites._replace(Q2=np.nan_to_num(sites.Q2, nan=2.0))
+    sites = sites._replace(Q2=np.nan_to_num(sites.Q2, nan=REFERENCE["Q2"]))
     return Comparison(named, sites, list(rows.values()), _distances(named, sites))

@@ -50,7 +50,7 @@ def _present_fit(card: CardLike | Ensemble, settings: Mapping[str, Any]) -> tupl
     if not isinstance(card, Ensemble):
         return read_fit(card, settings), None
     sections = {key.partition(".")[0] for key in settings}
-    if sections & {"data", "cuts", "allow_overlap", "extends"}:
+    if sections & {"data", "cuts", "allow_overlap", "extends", "without"}:
         raise InputError(f"{card.name} holds its data as they were fitted. To change them, give its card in its place.")
     changed = card.fit.card.changed(settings)
     return set_up(changed, card.fit.data) if "model" in sections else replace(card.fit, card=changed), card
@@ -176,7 +176,7 @@ def impact(
         names = [name for name in before.quantities if before.status(name) != ASSUMED]
         region = np.where(np.arange(len(sites.t)) < len(new_sites.t), "planned", "present")[:, None]
         (old_mean, old), results = _by_group(before, sites, names), []
-        for luminosity in luminosities:
+        for luminosity in dict.fromkeys(luminosities):
             rows = table.rows.copy()
             rows["value"], rows["stat"] = truths[0], rows["stat"] / np.sqrt(luminosity)
             scale = {"planned: normalization": normalization} if normalization else {}
