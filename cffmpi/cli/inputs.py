@@ -19,7 +19,10 @@ def data(
     output: options.Csv = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """List the catalogue; or show, export or plot a table as cffmpi reads it, with what was corrected."""
+    """List the catalogue, or show a table as cffmpi reads it.
+
+    Lines with # say what was checked, corrected and assumed in it.
+    """
     from cffmpi.measurements import catalogue, dataset, reading
     from cffmpi.measurements.entry import DataEntry
     from cffmpi.problem.card_tables import is_card

@@ -67,7 +67,7 @@ def plot(
     numbers: Annotated[Path | None, Option(help="Also write all that is drawn here, as CSV.")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Draw CFFs, GPDs or observables of ensembles and models, with data.
+    """Draw CFFs, GPDs or observables, with data.
 
     With --data and no kinematics, each bin of the data gets a panel.
     """

@@ -37,7 +37,7 @@ def gpds(
     output: options.Csv = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Print GPDs or their moments on a grid, and how much of each band is data."""
+    """Print GPDs or their moments on a grid, with their bands."""
     from cffmpi.models.estimates import gpd_table
 
     with claim(output, overwrite=overwrite):
@@ -72,7 +72,7 @@ def mechanics(
     figure: Drawing = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Give the D-term, pressure and shear; from GPDs also J and the other gravitational form factors."""
+    """Give the D-term, pressure and shear; from GPDs also A, B and J."""
     with claim(output, figure, overwrite=overwrite):
         shape = {key: value for key, value in (("mass", mass), ("power", power)) if value is not None}
         found = cffmpi.open_source(source).mechanics(**_numbers(t=t, r=r), Q2=Q2, multipole=multipole, **shape)
@@ -109,7 +109,7 @@ def export(
     lhapdf: Annotated[str | None, Option(metavar="H|E|Ht|Et", help="Write this GPD at ξ = 0 as an LHAPDF set.")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Write every replica's CFFs or GPDs on a grid, for other programs."""
+    """Write every replica's CFFs or GPDs, for other programs."""
     if lhapdf is None:
         axes: dict[str, Any] = {"t": None} | _numbers(xB=xB, x=x, xi=xi, t=t, Q2=Q2)
         cffmpi.export(source, output, **axes, names=options.names(names), target=target, overwrite=overwrite)

@@ -74,7 +74,9 @@ def pull_figure(closure: Mapping[str, Any]) -> Figure:
 
 
 def impact_figure(impact: Mapping[str, Array]) -> Figure:
-    r"""Draw each band's median width over its present one against luminosity, from `cffmpi.impact`.
+    r"""Draw each band's median width over its present one against luminosity.
+
+    `impact` is the result of `cffmpi.impact`, or a DataFrame of the table that the command wrote.
 
     Examples
     --------
