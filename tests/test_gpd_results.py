@@ -74,3 +74,8 @@ def test_the_map_of_gaussianity_stays_where_gpds_give_cffs():
     table = rows(observable="ImH", xB=0.3, t=[-0.3, -1.2], Q2=2.0, value=[3, 1], stat=0.5)
     wide = cffmpi.train(card_of(table, model={"kind": "gpd"}), replicas=8, settings={"training.max_epochs": 60})
     assert 1.5 < cffmpi.report.gaussianity_figure(wide, ["ImH"]).axes[0].get_ylim()[1] < 2
+
+
+def test_a_gpd_is_shaded_away_from_the_line_that_dvcs_sees(fit):
+    numbers = cffmpi.plot("H_u", fit, "x", x=[-0.05, 0.05, 0.5], xi=0.05, t=-0.12, Q2=2.5).numbers
+    assert numbers["extrapolated"].tolist() == [False, False, True]

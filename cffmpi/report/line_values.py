@@ -70,9 +70,3 @@ def bands(source: Source, pieces: Sequence[Array], measured: Sequence[bool]) -> 
                 found[key][these] = values
     split = {key: np.split(values, np.cumsum(sizes)[:-1]) for key, values in found.items()}
     return [{key: split[key][i] for key in FIELDS} for i in range(len(pieces))]
-
-
-def outside_data(source: Source, rows: Array) -> Bools:
-    """Where a line leaves the kinematics of the source's data. For a GPD, xB is that of its ξ, unless ξ = 0."""
-    xB = np.where(rows["xi"] > 0, 2 * rows["xi"] / (1 + rows["xi"]), rows["xB"])
-    return source.extrapolated(xB, rows["t"], rows["Q2"], rows["target"] == "n")

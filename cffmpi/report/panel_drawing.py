@@ -30,7 +30,7 @@ from cffmpi.report.bands import (
     thinned,
 )
 from cffmpi.report.labels import AXIS_LABELS, panel_title, quantity_label, setting_label
-from cffmpi.report.line_values import FIELDS, bands, can_draw, outside_data
+from cffmpi.report.line_values import FIELDS, bands, can_draw
 from cffmpi.report.panel_plan import QUANTITY, Line, Plan
 from cffmpi.report.style import Figure
 from cffmpi.report.variables import along_axis, is_forbidden_t, kind_of
@@ -151,7 +151,7 @@ class _Drawing:
 
     def keep(self, panel: int, label: str, role: str, rows: Array, band: Band, source: Source | None) -> None:
         """Add a band to the figure's numbers."""
-        outside = outside_data(source, rows) if source else np.zeros(len(rows), bool)
+        outside = source.extrapolated_rows(rows) if source else np.zeros(len(rows), bool)
         known = np.isfinite(band["mean"])
         results = {key: band[key][known] for key in FIELDS} | {"extrapolated": outside[known]}
         self.numbers.append((rows[known], {"panel": panel + 1, "source": label, "role": role} | results))
@@ -282,7 +282,7 @@ def draw(
         for line in lines:
             drawing.draw_sources(ax, panel, line)
             drawing.draw_measured(ax, panel, line)
-        outside = [outside_data(guide, line.rows) for line in lines if guide]
+        outside = [guide.extrapolated_rows(line.rows) for line in lines if guide]
         if outside and all(np.array_equal(outside[0], other) for other in outside[1:]):
             shade = shade_outside(ax, along_axis(lines[0].rows, lines[0].against), outside[0])
             drawing.marks |= {"extrapolation": shade} if outside[0].any() else {}

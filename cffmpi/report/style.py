@@ -135,7 +135,7 @@ def legend(figure: Figure, entries: dict[str, Any]) -> None:
 def plain_log_ticks(axis: Axis) -> None:
     """Plain numbers, and enough of them within a decade or two."""
     low, high = axis.get_view_interval()
-    steps = (1, 2, 3, 5) if high < 12 * low else (1, 2, 5)
+    steps = (1, 2, 3, 5) if low > 0.005 and high < 12 * low else (1, 2, 5)  # longer numbers would touch
     axis.set_major_locator(LogLocator(subs=steps, numticks=99) if high < 60 * low else LogLocator(numticks=5))
     if high < 5 * low:
         axis.set_major_locator(MaxNLocator(4))
