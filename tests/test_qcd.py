@@ -211,6 +211,26 @@ def test_the_two_methods_for_gpds_meet_at_the_crossover(xi, Q2):
         assert_allclose(values, values[1], rtol=2e-3)
 
 
+@pytest.mark.parametrize("order", ORDERS)
+def test_gpds_just_off_the_input_scale_are_the_input(order):
+    inputs, x = random_inputs(), [-0.6, -0.1, 0.02, 0.25, 0.8]
+    operator = gpd_operator(Theory(order), BASIS, *np.ix_(x, [0, 0.2], [4, 4 + 1e-7]))
+    for structure, parton in (("H", "u"), ("E", "g"), ("Et", "d"), ("Ht", "g")):
+        at, near = operator.apply(structure, parton, inputs).reshape(-1, 2).T
+        assert_allclose(near, at, rtol=1e-5)
+
+
+def test_a_gpd_does_not_depend_on_the_other_points():
+    """Many points at one ξ take the products in another order, and in several pieces."""
+    theory, basis = Theory("NLO"), Basis(16, 2)
+    x, inputs = np.linspace(-0.9, 0.95, 38), random_inputs(basis)
+    among = gpd_operator(theory, basis, *np.ix_(x, [0.3], np.linspace(2, 9, 15)))
+    alone = gpd_operator(theory, basis, x[[15, 30]], 0.3, 9)
+    for parton in "ug":
+        found = among.apply("H", parton, inputs).reshape(38, 15)[[15, 30], -1]
+        assert_allclose(found, alone.apply("H", parton, inputs), rtol=1e-7)
+
+
 def test_a_point_does_not_depend_on_the_others():
     basis = Basis(16, 2)
     alone = cff_operator(LO, basis, 0.2, 9).matrices("H", "u")

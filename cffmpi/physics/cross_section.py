@@ -74,7 +74,7 @@ def leptoproduction(
     .. math:: \frac{d^4\sigma}{dx_B \, dQ^2 \, d|t| \, d\phi}
         = \frac{\alpha^3 x_B y^2}{8 \pi Q^4 \sqrt{1 + \epsilon^2}} \sum |\mathrm{BH} - c \, \mathrm{DVCS}|^2
 
-    This is Eq. (1) of arXiv:1212.6674, or Eq. (22) of hep-ph/0112108, integrated over the target's azimuth.
+    This is Eq. (22) of Belitsky, Müller and Kirchner (hep-ph/0112108), integrated over the target's azimuth.
 
     Parameters
     ----------

@@ -48,7 +48,7 @@ def _sharing_rows(
     return Functionals(structure, ts[pairs // len(points)], matrices, pairs % len(points), places, which, weights)
 
 
-@lru_cache(maxsize=6)
+@lru_cache(maxsize=4)  # a fit has one for its CFFs, one for its GPDs, and two for the missing orders
 def _remembered(
     build: Callable[..., qcd.Operator], theory: qcd.Theory, basis: qcd.Basis, *points: bytes
 ) -> qcd.Operator:

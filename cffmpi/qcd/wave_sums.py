@@ -22,7 +22,7 @@ from cffmpi.qcd.waves import CONTOUR, CUTOFF, REAL_PART, STEP, contour_waves, po
 
 FORWARD_XI = 1e-9  # stands in for ξ = 0, from which it differs by (ξ/x)²
 _MIXING_CUTOFF, _SHIFTS = 40.0, np.arange(2.0, 97, 2)  # of |k| and j − k in the two-loop mixing: it is small and smooth
-_POINTS_AT_ONCE = 96
+_POINTS_AT_ONCE = 64
 
 
 class _Evolution(NamedTuple):
