@@ -1,10 +1,10 @@
-"""The cost of a fit of GPDs, on one core. Name the parts to run, or none for all: they take about three minutes.
+"""The cost of a fit of GPDs, on one core. Name the parts to run, or none for all: they take about five minutes.
 
 lo: gpd-lo against free CFFs. nlo: gpd-nlo against world. gepard, gump: one χ² at NLO on the same rows.
-GUMP needs `pip install scikit-learn`.
+GUMP needs scikit-learn, which is in the extra `bench`.
 """
 
-from timing import best_time, heading, once, show, use_one_core
+from timing import best_time, heading, once, scratch_folder, show, use_one_core
 
 use_one_core()
 
@@ -50,15 +50,21 @@ def _cost_heading(title):
 
 
 def lo():
+    """A converged replica of GPDs against one of CFFs, the set-up in replicas, and the memory."""
     _cost_heading("At leading order")
     (set_up, gpds), (_, cffs) = costs("`gpd-lo`", "gpd-lo", 128), costs("Free CFFs", free_card("gpd-lo"), 128)
     print(f"\nA GPD replica costs {gpds / cffs:.1f} CFF replicas, and the set-up {set_up / gpds:.0f} GPD replicas.")
 
 
 def nlo():
+    """A whole ensemble against `world`'s, from the set-up and 48 replicas of each."""
     _cost_heading("At next-to-leading order")
-    ours, world = (np.dot(costs(f"`{card}`", card, 48), [1, 1000]) for card in ("gpd-nlo", "world"))
-    print(f"\nSo 1000 replicas take {ours / 60:.1f} minutes on one core, which is {ours / world:.1f} times `world`'s.")
+    (set_up, each), world = (costs(f"`{card}`", card, 48) for card in ("gpd-nlo", "world"))
+    ours = set_up + 1000 * each
+    print(
+        f"\nSo 1000 replicas with their set-up take {ours / np.dot(world, [1, 1000]):.1f} times `world`'s: "
+        f"{ours / 60:.1f} minutes on one core, or {(set_up + 500 * each) / 60:.1f} if two share the replicas evenly."
+    )
 
 
 def rows():
@@ -72,7 +78,8 @@ def our_chi2():
     training = {"max_epochs": 200, "tolerance": 0.0}
     problem = Problem(read_fit(ROWS | {"model": {"kind": "gpd", "order": "NLO"}, "training": training}))
     replicas = problem.replicas(np.arange(16))
-    return best_time(lambda: problem.train(replicas), 3) / (16 * 200)
+    epochs = problem.train(replicas).field("epochs").sum()
+    return best_time(lambda: problem.train(replicas), 3) / epochs
 
 
 def against(peer, theirs):
@@ -81,6 +88,7 @@ def against(peer, theirs):
 
 
 def gepard():
+    """Its χ² has no gradient, and its preparation is not counted. The time is scaled up from some rows."""
     import gepard as g
 
     class Theory(g.KellyEFF, g.PWNormGPD, g.MellinBarnesCFF, g.BM10tw2):
@@ -109,6 +117,7 @@ def gepard():
 
 
 def gump():
+    """As `gepard`. It computes the CFFs once for each bin in xB, t and Q²."""
     from gumpgpd import Minimizer as peer
 
     own = rows()
@@ -128,5 +137,8 @@ def gump():
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (lo, nlo, gepard, gump)}
+    if not parts.keys() >= set(sys.argv[1:]):
+        sys.exit(f"Choose from: {', '.join(parts)}")
+    scratch_folder()  # GUMP leaves a cache where it runs
     for name in sys.argv[1:] or parts:
         parts[name]()
