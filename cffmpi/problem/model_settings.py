@@ -45,7 +45,11 @@ Output = Annotated[str, AfterValidator(lambda name: name if name == SUBTRACTION 
 
 
 class ModelSettings(Section):
-    """A key that is None, or a CFF that a table of values leaves out, takes its value from recipe.py."""
+    """The keys that say what is fitted: the networks, their prior, and for GPDs the order and scales of QCD.
+
+    A key of the other `kind` is refused. One that is None, or a CFF that a table of values leaves out, takes its value
+    from recipe.py.
+    """
 
     kind: str = "cff"
     cffs: Annotated[list[Annotated[str, AfterValidator(_known_cff)]], AfterValidator(_each_once)] = Field(
