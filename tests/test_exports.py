@@ -125,3 +125,18 @@ def test_an_earlier_export_is_kept():
     Path("cffs.csv").write_text("mine")
     assert "already exists" in refusal("export", "km09b", "-o", "cffs.csv", "--xB", "0.1", "--t=-0.2")
     assert Path("cffs.csv").read_text() == "mine"
+
+
+def test_what_depends_on_t_alone_needs_no_x(fit):
+    run("export", "km09b", "-o", "C.csv", "--t=-0.2,-0.4", "--names", "subtraction")
+    expected = cffmpi.open_source("km09b").cffs(0.1, [-0.2, -0.4], 2)["subtraction"][0]
+    assert pd.read_csv("C.csv", comment="#").subtraction.to_numpy() == pytest.approx(expected)
+    cffmpi.export("gk16", "gA.csv", t=0, Q2=4, names="gA_u-d")
+    assert pd.read_csv("gA.csv", comment="#")["gA_u-d"].item() == pytest.approx(0.926 + 0.341, abs=1e-3)
+    for source, names, message in (
+        (fit, "subtraction", "model.dispersion = true"),
+        (fit, "ImH", "give xB"),
+        ("gk16", "J_q", "give Q2"),
+    ):
+        with pytest.raises(InputError, match=message):
+            cffmpi.export(source, "refused.csv", t=-0.2, names=names)

@@ -1,7 +1,10 @@
 """What users read off a fit of GPDs."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+import yaml
 from helpers import card_of, printed_table, rows
 
 import cffmpi
@@ -79,3 +82,17 @@ def test_the_map_of_gaussianity_stays_where_gpds_give_cffs():
 def test_a_gpd_is_shaded_away_from_the_line_that_dvcs_sees(fit):
     numbers = cffmpi.plot("H_u", fit, "x", x=[-0.05, 0.05, 0.5], xi=0.05, t=-0.12, Q2=2.5).numbers
     assert numbers["extrapolated"].tolist() == [False, False, True]
+
+
+def test_a_grid_in_t_gives_what_its_points_give_alone(fit):
+    """A grid shares its rows among the t, and has the pion pole apart."""
+    x, t, names = [-0.1, 0.15, 0.5], [-0.5, -0.2, 0.0], ["H_d", "E_g", "Et_u"]
+    grid, diagonal = fit.gpds(np.array(x)[:, None], 0.2, t, 6, names), fit.gpds(x, 0.2, t, 6, names)
+    for name in names:
+        assert grid[name][:, ::4] == pytest.approx(diagonal[name], rel=1e-4, abs=1e-5)
+
+
+def test_one_replica_can_be_an_lhapdf_set(fit):
+    cffmpi.export_lhapdf(fit.best_replica(), "best", x=[0.01, 0.1, 0.3, 0.6], Q2=[2, 4, 8, 16])
+    info = yaml.safe_load(Path("best/best.info").read_text("utf-8"))
+    assert (info["NumMembers"], info["AlphaS_Vals"][1]) == (1, pytest.approx(0.3))

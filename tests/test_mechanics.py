@@ -133,7 +133,7 @@ def test_the_commands(dispersive):
         (lambda: open_source("km09b").mechanics(power=1), "power must be from 2 to 8"),
         (lambda: open_source("km09b").densities(), "has CFFs but no GPDs"),
         (lambda: open_source("gk16").densities(x=-0.1), "x between 0 and 1"),
-        (lambda: open_source("gk16").densities(partons=["up"]), "no GPD 'H_up'"),
+        (lambda: open_source("gk16").densities(partons=["up"]), "no parton 'up'"),
     ],
 )
 def test_bad_input_is_named(call, message):

@@ -12,11 +12,14 @@ from numpy.typing import ArrayLike
 
 from cffmpi.arrays import Floats, Ints
 from cffmpi.ensemble.ensemble import Ensemble
+from cffmpi.ensemble.networks import NetworkSource
 from cffmpi.ensemble.sources import SourceLike, open_source
-from cffmpi.errors import InputError, suggestion
+from cffmpi.errors import InputError
 from cffmpi.measurements.export import write_csv
+from cffmpi.models.gpd_methods import name_list
 from cffmpi.models.source import FITTED, MODEL, Source
 from cffmpi.outputs import claim, followed, replacing
+from cffmpi.physics.gpd_names import MOMENTS
 from cffmpi.tables import printable
 from cffmpi.version import __version__
 
@@ -31,6 +34,10 @@ _GPD_CONVENTIONS = (
     "Dimensionless GPDs of the proton in the MS-bar scheme at the factorisation scale Q2.",
     "Ht and Et are H-tilde and E-tilde. At xi = t = 0: H_u(x) = u(x) and H_u(-x) = -ubar(x) and H_g(x) = x g(x).",
 )
+_MOMENT_CONVENTIONS = (
+    "Dimensionless moments of the proton's GPDs in the MS-bar scheme at the factorisation scale Q2.",
+    "Names are the lattice's (Diehl hep-ph/0307382). At and Bt are A-tilde and B-tilde. D = 4 C20. J = (A20 + B20)/2.",
+)
 _STATISTICS = "Take means and errors over replicas only after computing an observable from each."
 
 
@@ -44,7 +51,7 @@ class _Grid(NamedTuple):
 def origin_of(source: Source) -> str:
     """A sentence that says what wrote a file, and from what."""
     text = f"Written by cffmpi {__version__} from {printable(source.name)}"
-    if not source.gpd_quantities or not isinstance(source, Ensemble):
+    if not source.gpd_quantities or not isinstance(source, NetworkSource):
         return text + "."
     model = source.fit.card.model
     coupling = f"alpha_s({model.input_Q2:g} GeV^2) = {model.input_alpha_s:g}"
@@ -57,23 +64,33 @@ def _grid(source: Source, given: dict[str, ArrayLike | None], names: Sequence[st
     except ValueError as error:
         raise InputError(f"The grid must be numbers: {error}.") from None
     mesh = dict(zip(axes, np.ix_(*axes.values()), strict=True))
-    if axes.keys() == {"x", "xi", "t", "Q2"}:
+    names = None if names is None else name_list(names)
+    of_t = axes.keys() - {"Q2"} == {"t"}
+    of_moments = of_t and any(name in MOMENTS for name in names or ())
+    if of_moments or axes.keys() == {"x", "xi", "t", "Q2"}:
         if target not in (None, "p"):
-            raise InputError("GPDs are the proton's. For the neutron's, exchange u and d.")
-        values, notes = source.gpds(**mesh, names=names), [*_GPD_CONVENTIONS]
-    elif axes.keys() - {"Q2"} == {"xB", "t"}:
+            raise InputError("GPDs and their moments are the proton's. For the neutron's, exchange u and d.")
+        if "Q2" not in axes:
+            raise InputError("For moments of GPDs give Q2 as well.")
+        values = source.moments(names or (), **mesh) if of_moments else source.gpds(**mesh, names=names)
+        notes = [*(_MOMENT_CONVENTIONS if of_moments else _GPD_CONVENTIONS)]
+    elif axes.keys() - {"Q2"} == {"xB", "t"} or (of_t and names):
         if "Q2" not in axes and source.needs_Q2 and source.default_Q2:
             return _grid(source, given | {"Q2": source.default_Q2}, names, target)
-        sites, names = source.sites(mesh["xB"], mesh["t"], mesh.get("Q2"), target), names or source.quantities
-        for name in set(names) - set(source.quantities):
-            raise InputError(f"{source.name} has no CFF '{name}'. {suggestion(name, source.quantities)}")
+        for name in set(names or ()) - set(source.quantities):
+            raise InputError(f"{source.name} has no CFF '{name}'. {source.hint_for(name, source.quantities)}")
+        source.check_names(names := names or source.quantities, with_xB=not of_t)
+        sites = source.sites(mesh.get("xB"), mesh["t"], mesh.get("Q2"), target)
         values, notes = source.values_by_name(sites, names), [*_CFF_CONVENTIONS]
         notes.append(f"The target is the {'neutron' if sites.neutron[0] else 'proton'}.")
         statuses = {name: source.status(name) for name in (*names, *source.assumed_zero)}
         for status in dict.fromkeys(each for each in statuses.values() if each not in (FITTED, MODEL)):
             notes.append(f"{status.capitalize()}: {' '.join(name for name in statuses if statuses[name] == status)}.")
     else:
-        raise InputError("For CFFs give xB and t, with Q2 if you wish. For GPDs give x, xi, t and Q2.")
+        raise InputError(
+            "For CFFs give xB and t, with Q2 if you wish. For GPDs give x, xi, t and Q2. "
+            "For the subtraction constant or moments of GPDs give their names, t and Q2."
+        )
     ids = source.ids[source.kept] if isinstance(source, Ensemble) else np.arange(source.samples)
     return _Grid(axes, ids, values, [origin_of(source), *notes, "t and Q2 are in GeV^2.", _STATISTICS])
 
@@ -126,7 +143,8 @@ def export(
     output : str or path
         A `.csv` file gets a row for each replica and point, and a `.nc` file (NetCDF) an axis for each coordinate.
     t, xB, x, xi, Q2 : array_like
-        The grid's axes, with `t` and `Q2` in GeV². `xB` asks for CFFs, and `x` with `xi` for GPDs.
+        The grid's axes, with `t` and `Q2` in GeV². `xB` asks for CFFs, and `x` with `xi` for GPDs. With neither,
+        `names` are `subtraction`, or moments of GPDs such as `J_q`.
     names : sequence of str, optional
         Such as `ImH` or `E_u`; by default, all.
     target : {"p", "n"}, optional

@@ -10,8 +10,8 @@ import yaml
 from numpy.typing import ArrayLike
 
 from cffmpi.arrays import Floats
-from cffmpi.ensemble.ensemble import Ensemble
 from cffmpi.ensemble.export import origin_of
+from cffmpi.ensemble.networks import NetworkSource
 from cffmpi.ensemble.sources import SourceLike, open_source
 from cffmpi.errors import InputError, suggestion
 from cffmpi.models.gpd_methods import checked_points
@@ -115,7 +115,7 @@ def export_lhapdf(
 
 def _info(source: Source, what: str, codes: list[int], members: int, x: Floats, Q2: Floats) -> dict[str, object]:
     # LHAPDF insists on a coupling, so a model that does not evolve gives that of its default theory.
-    theory = (source.fit.parametrisation if isinstance(source, Ensemble) else source).theory  # type: ignore[union-attr]
+    theory = (source.fit.parametrisation if isinstance(source, NetworkSource) else source).theory  # type: ignore[union-attr]
     loops, Q = int(theory.order == "NLO"), np.sqrt(Q2).tolist()
     return {
         "SetDesc": f"The proton's GPD {what}. {origin_of(source)}",

@@ -15,7 +15,7 @@ from cffmpi.models.estimates import SUMMARY_HEADER, Estimate, Estimates, prior_o
 from cffmpi.models.fourier import HBAR_C
 from cffmpi.models.gpd_methods import MULTIPOLE_MASS, MULTIPOLE_POWER, checked_points
 from cffmpi.models.mechanics import data_t, distances, one_scale, transforms_for, unresolved
-from cffmpi.physics.gpd_names import GPD_QUANTITIES
+from cffmpi.physics.gpd_names import GPD_QUANTITIES, PARTONS
 from cffmpi.tables import TextTable
 
 if TYPE_CHECKING:
@@ -23,9 +23,12 @@ if TYPE_CHECKING:
 
 
 def densities(source: Source, x: ArrayLike, b: ArrayLike | None, Q2: float | None, partons: Sequence[str]) -> Estimates:
-    """See `Source.densities`."""
+    """The densities of `partons` at each x and each b in fm, at the scale `Q2` in GeV², as `Source.densities` gives."""
     names = [f"{structure}_{parton}" for parton in partons for structure in ("H", "E", "Ht")]
-    source.check_gpds(names)
+    source.check_gpds()
+    known = [parton for parton in PARTONS if source.has(f"H_{parton}")]
+    for parton in set(partons) - set(known):
+        raise InputError(f"{source.name} has no parton '{parton}'. Choose from: {', '.join(known)}.")
     (x,), Q2, known_t = checked_points(x=x), one_scale(source, Q2), data_t(source, GPD_QUANTITIES)
     transforms = transforms_for(source, known_t, MULTIPOLE_MASS, MULTIPOLE_POWER)
     for wrong in x[(x <= 0) | (x == 1)]:

@@ -113,7 +113,7 @@ class GpdMethods:
         >>> cffmpi.open_source("gk16").gpds(x=[0.2, 0.7], xi=0.2, t=-0.1, Q2=4.0)["H_g"].round(3)
         array([[0.581, 0.015]])
         """
-        names = self.gpd_names if names is None else _as_list(names)
+        names = self.gpd_names if names is None else name_list(names)
         self.check_gpds(names)
         return self.values_by_name(self.gpd_sites(x, xi, t, Q2), names)
 
@@ -132,7 +132,7 @@ class GpdMethods:
         >>> cffmpi.open_source("gk16").moments(["gA_u-d"], t=0.0, Q2=4.0)["gA_u-d"].round(3)
         array([[1.267]])
         """
-        self.check_gpds(names := _as_list(names), MOMENTS)
+        self.check_gpds(names := name_list(names), MOMENTS)
         return self.values_by_name(Sites.of_gpds(np.nan, np.nan, *checked_points(t=t, Q2=Q2)), names)
 
     def mechanics(
@@ -207,10 +207,11 @@ class GpdMethods:
         """
         from cffmpi.models.densities import densities
 
-        return densities(self._source, x, b, Q2, _as_list(partons))
+        return densities(self._source, x, b, Q2, name_list(partons))
 
 
-def _as_list(names: Sequence[str]) -> list[str]:
+def name_list(names: Sequence[str]) -> list[str]:
+    """One name or several as a list, with each once. An empty one is refused."""
     if not len(names):
         raise InputError("Name at least one quantity.")
     return [names] if isinstance(names, str) else list(dict.fromkeys(names))

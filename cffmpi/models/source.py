@@ -184,11 +184,17 @@ class Source(GpdMethods, ABC):
             done += len(values)
         return result
 
+    def hint_for(self, name: str, known: Sequence[str]) -> str:
+        """A sentence for a user who asked for a `name` that is not among those `known`."""
+        if name == SUBTRACTION:
+            return 'That takes a dispersive model, or a fit with `model.dispersion = true` or `model.kind = "gpd"`.'
+        return suggestion(name, known)
+
     def check_names(self, names: Sequence[str], with_xB: bool = True) -> None:
         """Refuse a name that it does not know, or that needs an xB if there is none."""
         for name in names:
             if not self.has(name) and name not in PARTS:
-                raise InputError(f"{self.name} has no '{name}'. {suggestion(name, [*self.quantities, CROSSOVER])}")
+                raise InputError(f"{self.name} has no '{name}'. {self.hint_for(name, [*self.quantities, CROSSOVER])}")
             if not with_xB and split_flavour(name)[0] in (*PARTS, CROSSOVER):
                 raise InputError(f"{name} depends on xB, so give xB as well.")
 
