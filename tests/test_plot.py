@@ -135,6 +135,8 @@ def test_logarithmic_axes():
     assert (axes.get_xscale(), axes.get_yscale()) == ("log", "log")
     assert np.ptp(np.diff(np.log(axes.lines[0].get_xdata()))) < 1e-9
     assert plot("ImH", formula, log="none").axes[0].get_xscale() == "linear"
+    steep = plot(["XUUw:cos0", "XLUw:sin1"], "km09a", "t", t=(0, -1.2), xB=0.25, Q2=2.2, **BEAM)
+    assert [axes.get_yscale() for axes in steep.axes] == ["log", "linear"]  # the second may change sign
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,12 @@ from cffmpi.arrays import Floats
 from cffmpi.ensemble.ensemble import Ensemble
 from cffmpi.errors import InputError, suggestion
 from cffmpi.measurements.dataset import Dataset
-from cffmpi.physics.observables import unit
 from cffmpi.report import style
 from cffmpi.report.bands import draw_band, draw_points, spread_small_x
 from cffmpi.report.curves import Curve, curves, spread
 from cffmpi.report.labels import AXIS_LABELS, panel_title, quantity_label, setting_label
 from cffmpi.report.style import Figure
-from cffmpi.report.variables import along_axis
+from cffmpi.report.variables import along_axis, is_positive
 
 
 def data_title(dataset: Dataset, curve: Curve) -> str:
@@ -37,7 +36,7 @@ def draw_data(axes: Axes, dataset: Dataset, curve: Curve) -> tuple[Floats, Any]:
     axes.set(xlabel=AXIS_LABELS[curve.against], ylabel=quantity_label(rows[0]))
     if curve.against == "phi":
         axes.set_xticks(np.arange(np.floor(x.min() / 90), np.ceil(x.max() / 90) + 1) * 90)
-    if unit(str(rows["observable"][0])) and 0 < 30 * rows["value"].min() < rows["value"].max():
+    if is_positive(rows[0]) and 0 < 30 * rows["value"].min() < rows["value"].max():
         style.log_y(axes)
     if curve.against == "x":
         spread_small_x(axes, x, rows["value"])

@@ -18,7 +18,6 @@ from cffmpi.measurements.table import filled_columns
 from cffmpi.models.source import FITTED, Source
 from cffmpi.physics.cffs import PARTS, SUBTRACTION
 from cffmpi.physics.gpd_names import split_partons
-from cffmpi.physics.observables import unit
 from cffmpi.report import style
 from cffmpi.report.bands import (
     draw_band,
@@ -33,7 +32,7 @@ from cffmpi.report.labels import AXIS_LABELS, panel_title, quantity_label, setti
 from cffmpi.report.line_values import FIELDS, bands, can_draw
 from cffmpi.report.panel_plan import QUANTITY, Line, Plan
 from cffmpi.report.style import Figure
-from cffmpi.report.variables import along_axis, is_forbidden_t, kind_of
+from cffmpi.report.variables import AXES, along_axis, is_forbidden_t, is_positive, kind_of
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +99,7 @@ def _overlay_label(line: Line, overlay: str | None) -> str:
 def _title(line: Line, overlay: str | None, hidden: Sequence[str]) -> str:
     obvious = ("harmonic", "spin_harmonic", overlay, *hidden)  # on the vertical axis, or in the legend
     return panel_title(
-        setting_label(name, value, roughly=line.follows_data)
+        setting_label(name, value, roughly=line.follows_data and name in AXES)
         for name, value in line.held.items()
         if (name not in obvious or (name == overlay and line.follows_data))
         and (value not in ("", "p", "photon") if isinstance(value, str) else not np.isnan(value))
@@ -250,7 +249,7 @@ def _set_axes(ax: Axes, plan: Plan, lines: Sequence[Line], look: Look) -> None:
     low, high = np.nanmin(centres, initial=np.inf), np.nanmax(centres, initial=-np.inf)
     if look.log_y and high <= 0:
         raise InputError(f"{line.name} is nowhere positive here, so its axis cannot be logarithmic.")
-    if look.log_y or (look.log_y is None and unit(line.name) and 0 < 30 * low < high):
+    if look.log_y or (look.log_y is None and is_positive(line.rows[0]) and 0 < 30 * low < high):
         style.log_y(ax)
     if look.ylim is not None:
         ax.set_ylim(*look.ylim)

@@ -163,6 +163,11 @@ def is_physical(rows: Array) -> Bools:
     return ~(beyond & np.isin(rows["observable"], [*LEPTOPRODUCTION, *PHOTOPRODUCTION]))
 
 
+def is_positive(row: Array) -> bool:
+    """Whether a row is a cross section that cannot change sign, and so suits a logarithmic axis."""
+    return row["observable"] in ("XUU", "XUUw", *PHOTOPRODUCTION) and row["harmonic"] in ("", "cos0")
+
+
 def along_axis(rows: Array, against: str) -> Floats:
     """Where `rows` lie along a panel: at −t in GeV² for `t`, and otherwise at the variable itself."""
     return -rows["t"] if against == "t" else coordinate(rows, against)
