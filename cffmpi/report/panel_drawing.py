@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MultipleLocator
 
 from cffmpi.arrays import Array, Floats
 from cffmpi.ensemble.bands import gaussian_band
@@ -17,7 +15,6 @@ from cffmpi.errors import InputError
 from cffmpi.measurements.table import filled_columns
 from cffmpi.models.source import FITTED, Source
 from cffmpi.physics.cffs import PARTS, SUBTRACTION
-from cffmpi.physics.gpd_names import split_partons
 from cffmpi.report import style
 from cffmpi.report.bands import (
     draw_band,
@@ -25,14 +22,13 @@ from cffmpi.report.bands import (
     draw_points,
     keep_view_near,
     shade_outside,
-    spread_small_x,
     thinned,
 )
-from cffmpi.report.labels import AXIS_LABELS, panel_title, quantity_label, setting_label
 from cffmpi.report.line_values import FIELDS, bands, can_draw
-from cffmpi.report.panel_plan import QUANTITY, Line, Plan
+from cffmpi.report.panel_axes import Look, grid_columns, line_title, overlay_label, scale_factors, set_axes
+from cffmpi.report.panel_plan import Line, Plan
 from cffmpi.report.style import Figure
-from cffmpi.report.variables import AXES, along_axis, is_forbidden_t, is_positive, kind_of
+from cffmpi.report.variables import along_axis, is_forbidden_t, kind_of
 
 log = logging.getLogger(__name__)
 
@@ -40,26 +36,6 @@ _MARKERS = "os^vDPX"
 _DRAWN = ("mean", "low68", "high68")
 _NOTICEABLE = 0.25  # of a measurement's error
 _Found = dict[int, list[Band]]  # by a line's id: the band along it, and then at each data set's rows
-
-
-@dataclass(frozen=True)
-class Look:
-    """The options of `cffmpi.plot` that change no number."""
-
-    overlay: str | None
-    prior: bool
-    log_y: bool | None
-    times_x: bool | None
-    ylim: Sequence[float] | None
-    columns: int | None
-    grid: bool
-
-    def __post_init__(self) -> None:
-        ylim = self.ylim
-        if ylim is not None and not (len(ylim) == 2 and (0 if self.log_y else -np.inf) < ylim[0] < ylim[1] < np.inf):
-            raise InputError("`ylim` is the lowest and the highest value; on a logarithmic axis, both positive.")
-        if self.columns is not None and self.columns < 1:
-            raise InputError(f"`columns` is at least 1, not {self.columns}.")
 
 
 def _evaluate(source: Source, lines: Sequence[Line], at_data: bool = True) -> _Found:
@@ -89,42 +65,9 @@ def _refuse_empty(lines: Sequence[Line], sources: Mapping[str, Source], found: M
         log.warning("%s is not drawn: it has none of these quantities for this target.", label)
 
 
-def _overlay_label(line: Line, overlay: str | None) -> str:
-    if overlay == QUANTITY:
-        return " ".join(filter(None, (line.name, line.held.get("harmonic"), line.held.get("spin_harmonic"))))
-    shown = overlay in line.held and not line.follows_data
-    return setting_label(overlay, line.held[overlay]).replace("$x_B$", "xB") if overlay and shown else ""
-
-
-def _title(line: Line, overlay: str | None, hidden: Sequence[str]) -> str:
-    obvious = ("harmonic", "spin_harmonic", overlay, *hidden)  # on the vertical axis, or in the legend
-    return panel_title(
-        setting_label(name, value, roughly=line.follows_data and name in AXES)
-        for name, value in line.held.items()
-        if (name not in obvious or (name == overlay and line.follows_data))
-        and (value not in ("", "p", "photon") if isinstance(value, str) else not np.isnan(value))
-    )
-
-
-def _is_scaled(line: Line, look: Look) -> bool:
-    """Whether it is drawn times its abscissa. CFFs and the quarks' GPDs grow as 1/x, and only so fit on a page."""
-    if look.times_x is not None or look.log_y:
-        return bool(look.times_x)
-    kind, rows = kind_of(line.name), line.rows
-    if kind != "cff" and (kind != "gpd" or split_partons(line.name)[1] == "g"):
-        return False
-    sizes = rows["xB"] if kind == "cff" else np.maximum(np.abs(rows["x"]), rows["xi"])
-    return line.against in ("xB", "xi", "x") and bool(sizes.max() > (300 if kind == "cff" else 100) * sizes.min())
-
-
-def _factor(line: Line, rows: Array, look: Look) -> Floats:
-    """What the values of these rows are multiplied by on the line's panel."""
-    return along_axis(rows, line.against) if _is_scaled(line, look) else np.ones(len(rows))
-
-
 def _as_drawn(line: Line, band: Band, look: Look) -> tuple[Floats, Band]:
     """The abscissae and the band on the panel. At ξ = 0, a GPD's two sides are not joined."""
-    x, factor = along_axis(line.rows, line.against), _factor(line, line.rows, look)
+    x, factor = along_axis(line.rows, line.against), scale_factors(line, line.rows, look)
     gap = np.flatnonzero(np.diff(x > 0) & (line.rows["xi"][1:] == 0) & (line.against == "x")) + 1
     return np.insert(x, gap, 0), {key: np.insert(band[key] * factor, gap, np.nan) for key in _DRAWN}
 
@@ -142,7 +85,7 @@ class _Drawing:
         }
         if look.prior and not self.priors:
             raise InputError("None of these sources has a prior. Only a fit with `training.anchor` above 0 does.")
-        self.overlays = list(dict.fromkeys(_overlay_label(line, look.overlay) for line in lines))
+        self.overlays = list(dict.fromkeys(overlay_label(line, look.overlay) for line in lines))
         self.tables = list(dict.fromkeys(dataset.table.name for line in lines for dataset, _ in line.measured))
         self.curves: dict[str, Any] = {}
         self.marks: dict[str, Any] = {}
@@ -157,11 +100,11 @@ class _Drawing:
 
     def colour(self, line: Line, source: int) -> int:
         """Its index. Colours tell overlays apart, or else the sources."""
-        return self.overlays.index(_overlay_label(line, self.look.overlay)) if self.overlays[1:] else source
+        return self.overlays.index(overlay_label(line, self.look.overlay)) if self.overlays[1:] else source
 
     def draw_sources(self, ax: Axes, panel: int, line: Line) -> None:
         """Each source's band along a line, and its predictions for the measurements where those lie off it."""
-        x, extra = along_axis(line.rows, line.against), _overlay_label(line, self.look.overlay)
+        x, extra = along_axis(line.rows, line.against), overlay_label(line, self.look.overlay)
         for index, (label, source) in enumerate(self.sources.items()):
             if id(line) not in self.found[label]:
                 continue
@@ -178,7 +121,7 @@ class _Drawing:
                 where = along_axis(rows, line.against)
                 shift = np.abs(own["mean"] - np.interp(where, x[order], band["mean"][order]))
                 if not (shift <= _NOTICEABLE * dataset.errors[chosen]).all():
-                    y, paint = own["mean"] * _factor(line, rows, self.look), style.colour(colour)
+                    y, paint = own["mean"] * scale_factors(line, rows, self.look), style.colour(colour)
                     (cross,) = ax.plot(where, y, "x", color=paint, markersize=4.5, zorder=4)
                     self.marks.setdefault("mean at a point's own kinematics", cross)
                 self.keep(panel, label, "at the data", rows, own, source)
@@ -188,7 +131,7 @@ class _Drawing:
         for dataset, chosen in line.measured:
             rows, errors, name = dataset.table.rows[chosen], dataset.errors[chosen], dataset.table.name
             where, marker = along_axis(rows, line.against), _MARKERS[self.tables.index(name) % len(_MARKERS)]
-            factor = _factor(line, rows, self.look)
+            factor = scale_factors(line, rows, self.look)
             paint = style.colour(self.colour(line, 0)) if self.overlays[1:] else "black"
             self.marks[name] = draw_points(ax, where, rows["value"] * factor, np.abs(errors * factor), marker, paint)
             self.keep(panel, name, "data", rows, gaussian_band(rows["value"], errors), None)
@@ -208,10 +151,10 @@ class _Drawing:
             allowed = ~is_forbidden_t(line.rows)
             for found in (*self.found.values(), *self.priors.values()):
                 for band in found.get(id(line), ())[:1]:
-                    values += [(band[key] * _factor(line, line.rows, self.look))[allowed] for key in _DRAWN]
+                    values += [(band[key] * scale_factors(line, line.rows, self.look))[allowed] for key in _DRAWN]
             for dataset, chosen in line.measured:
                 values.append(
-                    dataset.table.rows["value"][chosen] * _factor(line, dataset.table.rows[chosen], self.look)
+                    dataset.table.rows["value"][chosen] * scale_factors(line, dataset.table.rows[chosen], self.look)
                 )
         shown = np.concatenate(values)
         if len(shown := shown[np.isfinite(shown)]):
@@ -231,52 +174,14 @@ class _Drawing:
         return about | kinematics | results
 
 
-def _columns(panels: Sequence[Sequence[Line]]) -> int:
-    """A row for each quantity, where each has a few panels."""
-    count, names = len(panels), [lines[0].name for lines in panels]
-    if 1 < (each := names.count(names[0])) <= 5 and names == [name for name in names[::each] for _ in range(each)]:
-        return each if each < count or count != 4 else 2
-    return 2 if count in (2, 4) else 3 if count in (3, 5, 6, 9) else 4
-
-
-def _set_axes(ax: Axes, plan: Plan, lines: Sequence[Line], look: Look) -> None:
-    line, against = lines[0], lines[0].against
-    times = f"{AXIS_LABELS[against].partition('  ')[0]} · "
-    labels = list(dict.fromkeys(times * _is_scaled(each, look) + quantity_label(each.rows[0]) for each in lines))
-    scaled = any(_is_scaled(each, look) for each in lines)
-    ax.set(xlabel=AXIS_LABELS[against], ylabel=", ".join(labels) if len(labels) <= 3 else times * scaled + "value")
-    centres = np.concatenate([np.asarray(drawn.get_ydata(), float) for drawn in ax.lines])
-    low, high = np.nanmin(centres, initial=np.inf), np.nanmax(centres, initial=-np.inf)
-    if look.log_y and high <= 0:
-        raise InputError(f"{line.name} is nowhere positive here, so its axis cannot be logarithmic.")
-    if look.log_y or (look.log_y is None and is_positive(line.rows[0]) and 0 < 30 * low < high):
-        style.log_y(ax)
-    if look.ylim is not None:
-        ax.set_ylim(*look.ylim)
-    first, last = ax.get_xlim()
-    if logarithmic := plan.is_logarithmic(against) and first > 0 and (plan.log_x or last > 8 * first):
-        ax.set_xscale("log")
-    elif against == "x" and line.follows_data and plan.log_x is None:
-        rows = line.measured[0][0].table.rows[line.measured[0][1]]
-        spread_small_x(ax, rows["x"], rows["value"], vertical=not scaled and look.ylim is None)
-    if any(each.measured for each in lines):  # with margins, or the outer points would be cut
-        ax.autoscale(axis="x")
-    if logarithmic:
-        style.plain_log_ticks(ax.xaxis)
-    if against == "phi" and np.ptp(ax.get_xlim()) >= 180:
-        ax.xaxis.set_major_locator(MultipleLocator(90))
-    if look.grid:
-        ax.grid(color="#BBBBBB", linewidth=0.4)
-
-
 def draw(
     plan: Plan, panels: Sequence[Sequence[Line]], sources: Mapping[str, Source], guide: Ensemble | None, look: Look
 ) -> Figure:
     """The figure, with its `numbers`. Kinematics beyond the data of `guide` are shaded."""
     drawing = _Drawing(sources, [line for lines in panels for line in lines], look)
     hidden = [] if any(source.needs_Q2 for source in sources.values()) or "Q2" in plan.given else ["Q2"]
-    titles = [_title(lines[0], look.overlay, hidden * (kind_of(lines[0].name) == "cff")) for lines in panels]
-    figure, axes = style.titled_panels(titles, look.columns or _columns(panels))
+    titles = [line_title(lines[0], look.overlay, hidden * (kind_of(lines[0].name) == "cff")) for lines in panels]
+    figure, axes = style.titled_panels(titles, look.columns or grid_columns(panels))
     for panel, (ax, lines) in enumerate(zip(axes, panels, strict=True)):
         for line in lines:
             drawing.draw_sources(ax, panel, line)
@@ -287,7 +192,7 @@ def draw(
             drawing.marks |= {"extrapolation": shade} if outside[0].any() else {}
         every = np.concatenate([along_axis(line.rows, line.against) for line in lines])
         ax.set_xlim(every.min(), every.max())
-        _set_axes(ax, plan, lines, look)
+        set_axes(ax, plan, lines, look)
         for line in lines:
             drawing.draw_priors(ax, panel, line)
         if look.ylim is None and ax.get_yscale() == "linear" and kind_of(lines[0].name) == "cff":

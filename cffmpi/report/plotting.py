@@ -23,7 +23,8 @@ from cffmpi.physics.cffs import PARTS, TWIST_TWO
 from cffmpi.problem.card_tables import is_card
 from cffmpi.problem.fit import read_data
 from cffmpi.problem.quantities import Sites, data_sites
-from cffmpi.report.panel_drawing import Look, draw
+from cffmpi.report.panel_axes import Look
+from cffmpi.report.panel_drawing import draw
 from cffmpi.report.panel_plan import Plan
 from cffmpi.report.style import Figure
 from cffmpi.report.variables import checked, read_shown
