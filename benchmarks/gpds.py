@@ -1,4 +1,4 @@
-"""The cost of a fit of GPDs, on one core. Name the parts to run, or none for all: they take about five minutes.
+"""The cost of a fit of GPDs, on one core. Name the parts to run, or none for all: they take a few minutes.
 
 lo: gpd-lo against free CFFs. nlo: gpd-nlo against world. gepard, gump: one χ² at NLO on the same rows.
 GUMP needs scikit-learn, which is in the extra `bench`.
