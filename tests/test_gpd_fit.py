@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import tomli_w
 from helpers import card_of, mpiexec, rows, run, same_replicas
+from killing import finished, leave_pieces, pieces
 from numpy.testing import assert_allclose
 from scipy.linalg import expm
 from scipy.special import eval_gegenbauer
@@ -160,8 +161,8 @@ def test_a_replica_is_judged_on_the_fine_grid_and_vetoed_if_it_exploits_the_coar
 
     def with_a_rough_one(fit, ids):
         drawn = anchors(fit, ids)
-        drawn[ids == 20, :24] *= 20  # the first layer of H
-        drawn[ids == 20, 24 : 24 + 8 * 19] *= 10
+        drawn[ids == 20, :24] *= 40  # the first layer of H
+        drawn[ids == 20, 24 : 24 + 8 * 19] *= 20
         return drawn
 
     monkeypatch.setattr(problem.FitSetup, "anchors", with_a_rough_one)
@@ -179,6 +180,19 @@ def test_replicas_are_the_same_under_mpi_when_extended_and_with_any_blas_threads
     run("train", "card.toml", "-o", "fit.h5", "--replicas", 40, launcher=mpiexec(2), env=threads)
     extended = cffmpi.train(HERMES, "fit.h5", replicas=64, settings=SMALL)
     assert same_replicas(extended, cffmpi.train(HERMES, replicas=64, settings=SMALL, threads=1))
+
+
+def test_a_killed_fit_resumes_with_the_same_bits_and_gets_its_report(caplog):
+    leave_pieces(1, "train", HERMES, "fit.h5", 160, settings=SMALL)
+    saved = finished(*pieces("fit.h5"))
+    assert 0 < len(saved) < 160
+    caplog.set_level("INFO", "cffmpi")
+    resumed = cffmpi.train(HERMES, "fit.h5", 160, settings=SMALL)
+    assert f"Carrying on from {len(saved)} of 160" in caplog.text
+    assert same_replicas(resumed, cffmpi.train(HERMES, replicas=160, settings=SMALL))
+    run("report", "fit.h5")
+    page = Path("fit.html").read_text("utf-8")
+    assert all(words in page for words in ("from GPDs at LO", "The transverse plane", "J_g"))
 
 
 @needs_slurm
