@@ -25,6 +25,7 @@ from cffmpi.qcd import NEUTRON, PROTON, Basis, Channel, Theory, gk, shadow
 THEORY_KEYS = ("order", "nf", "input_Q2", "input_alpha_s", "scale_factor", "power_corrections")
 _BASIS, _SHADOW_BASIS = Basis(nodes=64, terms=2), Basis(nodes=48, terms=6)
 _SHADOW_XI = 0.3  # where the shadow is as large as the model
+SHADOWED = ("H_u+", "H_d+", "E_u+", "E_d+")  # the inputs that get one
 
 
 class _GoloskokovKroll(Source):
@@ -143,26 +144,33 @@ class EvolvedGk(_GoloskokovKroll):
         """The strong coupling with which it evolves, at the scales `Q2` in GeV²."""
         return self.theory.alpha_s(Q2)
 
-    def _inputs(self, t: Floats) -> dict[str, Floats]:
+    def inputs(self, t: Floats) -> dict[str, Floats]:
+        """The GPDs at 4 GeV² as the inputs of `cffmpi.qcd`, each with a first axis for `t` in GeV²."""
         inputs = gk.inputs(self.map.basis, t)
-        for name in ("H_u+", "H_d+", "E_u+", "E_d+") if self.with_shadow else ():
-            unit_shadow, along_x = _unit_shadow()
-            size = np.linalg.norm(inputs[name].reshape(len(t), -1) @ along_x.T, axis=1)
-            inputs[name] = inputs[name] + size[:, None, None] * unit_shadow
+        for name in SHADOWED if self.with_shadow else ():
+            inputs[name] = add_shadow(inputs[name], _polynomial_shadow())
         return inputs
 
     def batches(self, asked: Quantities) -> Iterator[Floats]:
         """One batch, of shape (1, quantities)."""
-        yield self.map.values(asked, self._inputs)[None]
+        yield self.map.values(asked, self.inputs)[None]
 
 
 @cache
-def _unit_shadow() -> tuple[Floats, Floats]:
-    """The shadow [term, node] whose values on a line in x have the norm 1, and the matrix that gives those values."""
-    x = np.linspace(0.01, 0.99, 50)
-    along_x = _SHADOW_BASIS.gpd(Channel("+", False), x, np.full(len(x), _SHADOW_XI))
-    values = shadow.profile_values(_SHADOW_BASIS)
-    return values / np.linalg.norm(along_x @ values.ravel()), along_x
+def _polynomial_shadow() -> Floats:
+    return shadow.profile_values(_SHADOW_BASIS)
+
+
+@cache
+def _along_x() -> Floats:
+    """The matrix [x, terms × nodes] from a C-even quark's profiles to its GPD on the line ξ = 0.3."""
+    return _SHADOW_BASIS.gpd(Channel("+", False), np.linspace(0.01, 0.99, 50), _SHADOW_XI)
+
+
+def add_shadow(profiles: Floats, shape: Floats) -> Floats:
+    """`profiles` [t, term, node] plus the shadow GPD `shape` [term, node], scaled to their rms over x at ξ = 0.3."""
+    sizes = np.linalg.norm(profiles.reshape(len(profiles), -1) @ _along_x().T, axis=1)
+    return profiles + sizes[:, None, None] * shape / np.linalg.norm(_along_x() @ shape.ravel())
 
 
 def gk_model(name: str) -> Source:
