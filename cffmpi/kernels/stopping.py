@@ -3,6 +3,7 @@
 A replica has converged when the last two fifths of its epochs have gained less than `tolerance` times the anchors'
 pull. That pull is about twice the number of directions that the data measure, and a loss of 1 in each of them is the
 band's own width. So the tolerance bounds the share of the band's variance by which a replica was still moving.
+Data in tension add to the pull without measuring more, and so it counts only up to a limit.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 
 from cffmpi.arrays import Floats
 from cffmpi.kernels.jit import inlined
-from cffmpi.kernels.lanes import Lanes, Pointer, at_least, below, select
+from cffmpi.kernels.lanes import Lanes, Pointer, at_least, at_most, below, select
 
 # A lane's record. The first few are what training returns; the losses are the best epoch's, but for the last χ².
 HISTORY = ("best_epoch", "training_loss", "validation_loss", "best_loss", "epochs", "last_loss", "converged")
@@ -20,6 +21,7 @@ NOW_TRAINING, NOW_VALIDATION, NOW_PENALTY, NOW_PULL, _LOWEST, _EARLIER, _EARLIES
     7, 16
 )
 _WINDOW = 1.3  # from one check to the next, the epoch grows by this factor
+_LARGEST_PULL = 500.0
 
 
 class StoppingRule(NamedTuple):
@@ -80,7 +82,8 @@ def _converged(rule: StoppingRule, record: Pointer, may_check: bool) -> int:
     due = ~below(record[EPOCH], record[_NEXT_CHECK]) if may_check else 0
     if not due:
         return 0
-    allowed, gain = at_least(record[NOW_PULL], 1.0) * rule.tolerance, record[_EARLIEST] - lowest
+    allowed = at_most(at_least(record[NOW_PULL], 1.0), _LARGEST_PULL) * rule.tolerance
+    gain = record[_EARLIEST] - lowest
     converged = due & below(gain, allowed) & below(0.0 - gain, allowed)
     record[_EARLIEST] = select(due, record[_EARLIER], record[_EARLIEST])
     record[_EARLIER], record[_LOWEST] = select(due, lowest, record[_EARLIER]), select(due, np.inf, lowest)

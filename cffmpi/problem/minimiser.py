@@ -18,7 +18,7 @@ from cffmpi.problem.training_rows import TrainingRows
 
 FIRST_STEP = 0.1  # of a parameter's prior spread
 OPENING_EPOCHS = 50
-_PAIRS = 4, 16
+_PAIRS = 4, 64
 _LOGISTIC_SPREAD = np.pi / np.sqrt(3)  # of z, if the power is uniform in its range
 
 
