@@ -16,11 +16,11 @@ from cffmpi.physics.kinematics import transverse_momentum2
 
 # Where every prefactor is 1, and every input 0; t and Q² in GeV². A point without a Q² is taken at this one.
 REFERENCE = {"xB": 0.18, "t": -0.25, "Q2": 2.5}
-WIDTHS = {"xB": 0.6, "t": 0.2, "Q2": 1.0}  # the changes of ln xB, t and ln Q² that make an input 1
+WIDTHS = {"xB": 0.6, "t": 0.35, "Q2": 1.3}  # the changes of ln xB, t and ln Q² that make an input 1
 POWERS = ("small_x_power", "t_slope", "endpoint_power", "evolution_power")
 
 # Standard deviations of the weights' anchors.
-FIRST_WEIGHT = 0.7
+FIRST_WEIGHT = 0.6
 FIRST_BIAS = 2.0  # wide, so that some neurons turn only far from the reference
 INNER_WEIGHT = 4.0  # over √(inputs to the layer)
 LAST_WEIGHT = 2.0  # likewise
@@ -36,34 +36,36 @@ class Expectation(NamedTuple):
     mean: float  # in units of the size
     small_x_power: tuple[float, float]
     evolution_power: tuple[float, float]
+    endpoint_power: tuple[float, float] = (0.0, 0.0)
     t_slope: tuple[float, float] = (0.0, 4.0)  # in GeV⁻²
 
 
-# The pomeron has the vacuum's quantum numbers, so it couples to H and E, and it is mostly imaginary. H̃ is left with the
-# mesons' trajectories. Ẽ enters the amplitude as ξẼ, so that even the pion pole has a power of 1. Only two parts are
-# expected to have a sign: Im H, which is a density of quarks at x = ξ, and Re Ẽ, which holds that pole.
+# The pomeron has the vacuum's quantum numbers, so it couples to H and E, and H̃ is left with the mesons' trajectories.
+# Ẽ enters the amplitude as ξẼ, so that the pion pole has a power of 1. An imaginary part is a GPD at x = ξ, and falls
+# towards xB = 1; so does Re H̃, which has neither a subtraction constant nor a pole. Only two parts are expected to have
+# a sign: Im H, which is a density of quarks, and Re Ẽ, which holds that pole.
 EXPECTATIONS = {
-    "ReH": Expectation(0.66, 0.0, (-0.3, 1.0), (0.0, 2.0)),
-    "ImH": Expectation(0.65, 1.2, (0.7, 1.4), (0.0, 3.0)),
-    "ReE": Expectation(0.65, 0.0, (-0.3, 0.9), (0.0, 2.0)),
-    "ImE": Expectation(0.5, 0.0, (0.0, 1.2), (0.0, 2.0)),
-    "ReHt": Expectation(0.5, 0.0, (0.0, 0.75), (0.0, 1.0)),
-    "ImHt": Expectation(0.75, 0.0, (0.0, 0.75), (0.0, 1.0)),
-    "ReEt": Expectation(24.0, 1.35, (0.6, 1.0), (0.0, 1.0)),
-    "ImEt": Expectation(5.0, 0.0, (0.0, 1.0), (0.0, 1.0)),
+    "ReH": Expectation(0.66, 0.0, (0.85, 1.25), (0.0, 2.0)),
+    "ImH": Expectation(0.7, 1.15, (0.7, 1.4), (0.0, 3.0), (0.0, 2.0)),
+    "ReE": Expectation(0.65, 0.0, (0.75, 1.15), (0.0, 2.0)),
+    "ImE": Expectation(0.5, 0.0, (0.5, 1.2), (0.0, 2.0), (0.0, 2.0)),
+    "ReHt": Expectation(0.38, 0.0, (0.25, 0.75), (0.0, 1.0), (0.5, 2.5)),
+    "ImHt": Expectation(0.55, 0.0, (0.25, 0.75), (0.0, 1.0), (0.5, 2.5)),
+    "ReEt": Expectation(21.0, 1.4, (0.85, 1.1), (0.0, 1.0)),
+    "ImEt": Expectation(3.5, 0.0, (0.2, 1.0), (0.0, 1.0), (0.5, 2.5)),
     SUBTRACTION: Expectation(0.36, 0.0, (0.0, 0.0), (0.0, 0.0)),
 }
-FLIP_SIZE = 0.35  # against the imaginary part of the same structure, before `flip_suppression`
+FLIP_SIZES = {"Re": 0.3, "Im": 0.42}  # against the imaginary part of the same structure, before `flip_suppression`
+_SEA_XB, _FLATTENING = 0.04, 0.8  # above this xB, the real parts of H and E lose this much of their power
 _LAMBDA2 = 0.04  # GeV²
 
 
 def expectation(output: str) -> Expectation:
-    """That of any output. A helicity flip has no pole, no sign, and grows no faster than E."""
+    """That of any output. A helicity flip has no pole and no sign."""
     if output in EXPECTATIONS:
         return EXPECTATIONS[output]
     like = EXPECTATIONS[f"Im{STRUCTURES[PARTS[output].structure]}"]
-    powers = EXPECTATIONS["ImE"] if like is EXPECTATIONS["ImH"] else like
-    return powers._replace(size=FLIP_SIZE * like.size, mean=0.0)
+    return like._replace(size=FLIP_SIZES[output[:2]] * like.size, mean=0.0)
 
 
 def amplitude(output: str, xB: Any = REFERENCE["xB"], t: Any = REFERENCE["t"]) -> Any:
@@ -95,9 +97,16 @@ def flip_suppression(name: str, xB: Floats, t: Floats, Q2: Floats) -> Floats:
 
 
 def envelope(name: str, xB: Floats, t: Floats, Q2: Floats) -> Floats:
-    """What is known of a part's shape, and no network could follow: `flip_suppression`, and the pion pole of Re Ẽ."""
+    """What is known of a part's shape, and no network could follow.
+
+    That is `flip_suppression`, the pion pole of Re Ẽ, and a bend in Re H and Re E. Those are nearly flat in the valence
+    region, but at small xB they grow with their imaginary parts, and are tan(π(a − 1)/2) ≈ 0.3 of them. Without the
+    bend, fixed-target data would flatten their power, and leave no room for that.
+    """
     if name == "ReEt":
         return (PION_MASS2 - REFERENCE["t"]) / (PION_MASS2 - t)
+    if name in ("ReH", "ReE"):
+        return ((xB + _SEA_XB) / (REFERENCE["xB"] + _SEA_XB)) ** _FLATTENING
     return flip_suppression(name, xB, t, Q2)
 
 
