@@ -18,6 +18,8 @@ from cffmpi.problem.training_rows import TrainingRows
 
 FIRST_STEP = 0.1  # of a parameter's prior spread
 OPENING_EPOCHS = 50
+# An extreme power starts a CFF at HERA ten times too large or small, from where it may end with the wrong sign.
+_POWERS_START = 0.1
 _PAIRS = 4, 64
 _LOGISTIC_SPREAD = np.pi / np.sqrt(3)  # of z, if the power is uniform in its range
 
@@ -88,6 +90,9 @@ class Minimiser:
         if anew:  # a replica's own normal numbers, in another order, are as good as new ones
             away = away + 0.5 * spread * np.roll(away / spread, 7, axis=1)
         starts[:, : len(mean)] = mean + factor * away
+        if len(self._ranges) and len(self.objective.stiffness):  # the anchors pull them back out
+            middles = self._ranges @ [1, 0.5]
+            starts[:, len(mean) :] = middles + _POWERS_START * (starts[:, len(mean) :] - middles)
         return starts
 
     def __call__(

@@ -16,11 +16,11 @@ from cffmpi.physics.kinematics import transverse_momentum2
 
 # Where every prefactor is 1, and every input 0; t and Q² in GeV². A point without a Q² is taken at this one.
 REFERENCE = {"xB": 0.18, "t": -0.25, "Q2": 2.5}
-WIDTHS = {"xB": 0.6, "t": 0.35, "Q2": 1.3}  # the changes of ln xB, t and ln Q² that make an input 1
+WIDTHS = {"xB": 0.6, "t": 0.25, "Q2": 1.5}  # the changes of ln xB, t and ln Q² that make an input 1
 POWERS = ("small_x_power", "t_slope", "endpoint_power", "evolution_power")
 
 # Standard deviations of the weights' anchors.
-FIRST_WEIGHT = 0.6
+FIRST_WEIGHT = 0.7
 FIRST_BIAS = 2.0  # wide, so that some neurons turn only far from the reference
 INNER_WEIGHT = 4.0  # over √(inputs to the layer)
 LAST_WEIGHT = 2.0  # likewise
@@ -55,7 +55,7 @@ EXPECTATIONS = {
     "ImEt": Expectation(3.5, 0.0, (0.2, 1.0), (0.0, 1.0), (0.5, 2.5)),
     SUBTRACTION: Expectation(0.36, 0.0, (0.0, 0.0), (0.0, 0.0)),
 }
-FLIP_SIZES = {"Re": 0.3, "Im": 0.42}  # against the imaginary part of the same structure, before `flip_suppression`
+FLIP_SIZES = {"Re": 0.35, "Im": 0.42}  # against the imaginary part of the same structure, before `flip_suppression`
 _SEA_XB, _FLATTENING = 0.04, 0.8  # above this xB, the real parts of H and E lose this much of their power
 _LAMBDA2 = 0.04  # GeV²
 
