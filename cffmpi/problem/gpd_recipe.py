@@ -41,8 +41,9 @@ _SHAPES = {
         "g": Shape(2, 0.13, 5.5, mean=5),
     },
     "E": {
-        "uv": Shape(2.5, 0.4, 3.5),
-        "dv": Shape(2.5, 0.4, 3.5),
+        # A flip of helicity costs orbital momentum, so E falls faster than H towards β = 1, by at least one power.
+        "uv": Shape(2.5, 0.5, 4.5),
+        "dv": Shape(2.5, 0.5, 5),
         # The pomeron nearly conserves helicity, so E grows no faster than H. It is blind to flavour, so the flavours
         # differ by the mesons' trajectories alone.
         "sea": Shape(0.14, 1.05, 7),
