@@ -93,13 +93,14 @@ _POLE_MEAN = 4.0  # the pion pole's residue is known to about a third
 _REMAINDERS = {
     "ReH": (5.9, [-0.3, 1.0]),
     "ImH": (5.8, [0.7, 1.4]),
-    "ReE": (5.8, [-0.3, 0.9]),
+    "ReE": (4.4, [-0.3, 0.9]),
     "ImE": (4.4, [0.0, 1.2]),
-    "ReHt": (4.4, [0.0, 0.75]),
-    "ImHt": (6.7, [0.0, 0.75]),
-    "ReEt": (210.0, [0.6, 1.0]),
-    "ImEt": (44.0, [0.0, 1.0]),
+    "ReHt": (3.0, [0.0, 0.75]),
+    "ImHt": (3.0, [0.0, 0.75]),
+    "ReEt": (110.0, [0.6, 1.0]),
+    "ImEt": (30.0, [0.0, 1.0]),
 }
+_FLIP_SHARE = 0.4  # a helicity flip's size, against the imaginary part of its structure
 
 
 def _layout(inputs: list[str], hidden: list[int], outputs: dict[str, _Output], roughness: float) -> NetworkLayout:
@@ -155,7 +156,7 @@ def remainder_network(model: ModelSettings) -> NetworkLayout:
     for name, part in PARTS.items():
         if part.helicity_set:  # like the imaginary part of its structure, but that it grows no faster than E
             size, powers = _REMAINDERS[f"Im{STRUCTURES[part.structure]}"]
-            size, powers = round(recipe.FLIP_SIZE * size, 6), powers if part.structure else _REMAINDERS["ImE"][1]
+            size, powers = round(_FLIP_SHARE * size, 6), powers if part.structure else _REMAINDERS["ImE"][1]
         else:
             size, powers = _REMAINDERS[name]
         slopes = [1.0, 7.0] if name == "ReEt" else [0.0, 4.0]  # in GeV⁻²; the pion pole falls faster
