@@ -16,7 +16,7 @@ from cffmpi.physics.kinematics import transverse_momentum2
 
 # Where every prefactor is 1, and every input 0; t and Q² in GeV². A point without a Q² is taken at this one.
 REFERENCE = {"xB": 0.18, "t": -0.25, "Q2": 2.5}
-WIDTHS = {"xB": 0.6, "t": 0.25, "Q2": 1.5}  # the changes of ln xB, t and ln Q² that make an input 1
+WIDTHS = {"xB": 0.6, "t": 0.25, "Q2": 1.3}  # the changes of ln xB, t and ln Q² that make an input 1
 POWERS = ("small_x_power", "t_slope", "endpoint_power", "evolution_power")
 
 # Standard deviations of the weights' anchors.
@@ -49,7 +49,7 @@ EXPECTATIONS = {
     "ImH": Expectation(0.7, 1.15, (0.7, 1.4), (0.0, 3.0), (0.0, 2.0)),
     "ReE": Expectation(0.65, 0.0, (0.75, 1.15), (0.0, 2.0)),
     "ImE": Expectation(0.5, 0.0, (0.5, 1.2), (0.0, 2.0), (0.0, 2.0)),
-    "ReHt": Expectation(0.38, 0.0, (0.25, 0.75), (0.0, 1.0), (0.5, 2.5)),
+    "ReHt": Expectation(0.35, 0.0, (0.25, 0.75), (0.0, 1.0), (0.5, 2.5)),
     "ImHt": Expectation(0.55, 0.0, (0.25, 0.75), (0.0, 1.0), (0.5, 2.5)),
     "ReEt": Expectation(21.0, 1.4, (0.85, 1.1), (0.0, 1.0)),
     "ImEt": Expectation(3.5, 0.0, (0.2, 1.0), (0.0, 1.0), (0.5, 2.5)),
