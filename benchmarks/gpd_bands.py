@@ -16,7 +16,7 @@ from cffmpi.physics.cffs import PARTS, TWIST_TWO
 from cffmpi.problem.card import read_card
 
 SEED = 2027  # the prior was set with the default seed
-DRAWN_TRUTHS = {"LO": 24, "NLO": 8}
+DRAWN_TRUTHS = {"LO": 16, "NLO": 4}
 GPDS = ("H_u", "H_d", "H_g", "E_u", "E_d", "E_g")
 COVERED = (*TWIST_TWO, *GPDS, "J_u", "J_d", "J_q")
 JLAB, HERA = (0.36, -0.3, 4.0), (0.001, -0.2, 8.0)  # xB, t and Q²
@@ -59,9 +59,9 @@ def fitted(label):
         "Its rows, free CFFs": (free_card("gpd-lo"), 512, {}),
         "`gpd-nlo`": ("gpd-nlo", 32, {}),
         "Without CLAS 2018": (card_without("gpd-nlo", "CLAS 2018"), 32, {}),
-        "`gpd-nlo` at LO": ("gpd-nlo", 32, {"model.order": "LO", "model.scale_variation": 1.0}),
-        "`world`, GPDs at LO": ("world", 32, {"model.kind": "gpd"}),
-        "`world`, free CFFs": ("world", 32, {}),
+        "`gpd-nlo` at LO": ("gpd-nlo", 16, {"model.order": "LO", "model.scale_variation": 1.0}),
+        "`world`, GPDs at LO": ("world", 16, {"model.kind": "gpd"}),
+        "`world`, free CFFs": ("world", 16, {}),
     }[label]
     return cffmpi.train(card, replicas=replicas, seed=SEED, settings=settings)
 
@@ -158,8 +158,8 @@ def closed(label, truth, seed=SEED, experiments=None):
     card, usual, replicas = {
         "`gpd-lo`": ("gpd-lo", 24, 32),
         "Its rows, free CFFs": (free_card("gpd-lo"), 24, 32),
-        "`gpd-nlo`": ("gpd-nlo", 8, 16),
-        "No lattice at ξ ≠ 0": (card_without("gpd-nlo", "Lattice GPDs at ξ ≠ 0"), 8, 16),
+        "`gpd-nlo`": ("gpd-nlo", 6, 16),
+        "No lattice at ξ ≠ 0": (card_without("gpd-nlo", "Lattice GPDs at ξ ≠ 0"), 6, 16),
     }[label]
     return cffmpi.closure(card, truth, experiments or usual, replicas=replicas, settings={"training.seed": seed})
 

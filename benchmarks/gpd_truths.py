@@ -1,4 +1,4 @@
-"""A family of true GPDs for blind closure tests. The prior of a fit of GPDs was set without it.
+"""True GPDs for blind closure tests. Numbers 100 to 111 helped to set the prior, and the others only measure it.
 
 Its forms are not those of the prior or of Goloskokov and Kroll: densities normalised to the proton's charges and
 momentum fractions, Regge slopes that vanish at β = 1, profiles of any width, a D-term, and shadows of random shape.

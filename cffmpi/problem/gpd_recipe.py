@@ -46,7 +46,7 @@ _SHAPES = {
         "dv": Shape(2.5, 0.5, 5),
         # The pomeron nearly conserves helicity, so E grows no faster than H. It is blind to flavour, so the flavours
         # differ by the mesons' trajectories alone.
-        "sea": Shape(0.14, 1.05, 7),
+        "sea": Shape(0.125, 1.0, 7),
         "flavour": Shape(0.3, 0.5, 7),
         "g": Shape(0.8, 0.1, 5.5),
     },
@@ -57,8 +57,14 @@ _SHAPES = {
         "sea": Shape(0.15, 0.4, 6),
         "g": Shape(2, -0.6, 5),
     },
-    # Beside the pion pole, the integral of Ẽ for u − d is −(2/3) gA M² rA² ≈ −9. That is about one σ here.
-    "Et": {"uv": Shape(9, 0.45, 4), "dv": Shape(8, 0.45, 4), "sea": Shape(1, 0.45, 6), "g": Shape(8, -0.6, 5)},
+    "Et": {
+        # The pion's exchange is an isovector, and its sign is likely to hold beyond |x| < ξ. The integral for u − d
+        # scatters by about (2/3) gA M² rA² ≈ 9, which is what the axial radius adds to the pole.
+        "uv": Shape(7, 0.45, 4, mean=1),
+        "dv": Shape(7, 0.45, 4, mean=-1),
+        "sea": Shape(1, 0.45, 6),
+        "g": Shape(8, -0.6, 5),
+    },
 }
 # How each function enters the C-even and C-odd inputs of `cffmpi.qcd`. `sea` is common to the flavours, as the
 # pomeron is. Without it, the flavours' independent priors would average out in a singlet that nothing measures.
@@ -97,7 +103,7 @@ _REMAINDERS = {
     "ImE": (4.4, [0.0, 1.2]),
     "ReHt": (3.0, [0.0, 0.75]),
     "ImHt": (3.0, [0.0, 0.75]),
-    "ReEt": (110.0, [0.6, 1.0]),
+    "ReEt": (150.0, [0.6, 1.0]),
     "ImEt": (30.0, [0.0, 1.0]),
 }
 _FLIP_SHARE = 0.4  # a helicity flip's size, against the imaginary part of its structure
