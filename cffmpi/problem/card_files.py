@@ -22,6 +22,8 @@ def read_content(name: str, folder: Path = Path()) -> tuple[Content, Path]:
     shown = name if name in PRESETS or folder == Path() else path
     if not path.exists():
         raise InputError(f"{shown} is neither a file nor a preset. {suggestion(name, PRESETS)}")
+    if path.suffix == ".h5":
+        raise InputError(f"{shown} is an ensemble, and no card. `cffmpi card {shown}` prints its card.")
     try:
         return tomllib.loads("\n".join(read_lines(path))), path
     except tomllib.TOMLDecodeError as error:

@@ -12,6 +12,7 @@ from cffmpi.kernels.linear_map import Block, ProductBuilder, Run
 from cffmpi.physics.cffs import SUBTRACTION, split_flavour
 from cffmpi.physics.dispersion import FINE_STEP, RELATIONS, Relation, Rule
 from cffmpi.problem.free_cffs import FreeCffs, Nodes, in_turn, setting, share
+from cffmpi.problem.interpolation import interpolation, scaled
 from cffmpi.problem.learnt_rule import choose_nodes, rule_weights
 from cffmpi.problem.model_settings import ModelSettings
 from cffmpi.problem.parametrisation import Operator
@@ -22,11 +23,14 @@ _ENDPOINT_POWERS = [0.25, 3.0]
 _TRAINING_STEP = 0.16  # of the rule in x from which shorter ones are learnt
 _DRAWS, _CANDIDATES = 2048, 1600
 _ROUGHER = 1.6  # than their prior, as trained networks are
-_LEARNT = 1e-5  # a rule that is to be more accurate than this cannot be learnt in single precision
+# The coarsest rule is learnt. The next ones interpolate among a few lines, and the last has a line through each point.
+_LEARNT, _ALL_LINES = 4e-4, 1e-5
+_LINE_DISTANCE = 1.1  # over which an integral changes with t and ln Q², in `recipe.WIDTHS`
 
 
-def _joined(first: Sites, second: Sites) -> Sites:
-    return Sites(*map(np.concatenate, zip(first, second, strict=True)))
+def _along_lines(points: Sites, rule: Rule) -> Sites:
+    """The rule's nodes at the t and Q² of each point in turn."""
+    return points.take(np.arange(len(points.t)).repeat(len(rule.x)))._replace(xB=np.tile(rule.xB, len(points.t)))
 
 
 class _Lines:
@@ -34,8 +38,7 @@ class _Lines:
 
     def __init__(self, points: Sites, step: float) -> None:
         self._rule, (lines, line) = Rule(points.xB, step), distinct(points.t, points.Q2)
-        count = len(self._rule.x)
-        self.points = points.take(lines.repeat(count))._replace(xB=np.tile(self._rule.xB, len(lines)))
+        self.points, count = _along_lines(points.take(lines), self._rule), len(self._rule.x)
         self._nodes = line[:, None] * count + np.arange(count)
 
     def add(self, builder: ProductBuilder, first: int, nodes: Nodes, relation: Relation) -> None:
@@ -44,7 +47,7 @@ class _Lines:
         builder.add(first + np.arange(len(outputs))[:, None], outputs, amplitude * self._rule.weights(relation.axial))
 
 
-class _Learnt(NamedTuple):
+class _Tables(NamedTuple):
     """The short way: for each relation a table [point, node] over the network's last few nodes."""
 
     tables: dict[Relation, Floats]
@@ -56,12 +59,23 @@ class _Learnt(NamedTuple):
         builder.add_block(Block(table, Run(first), Run(int(start), len(nodes.layout.outputs))))
 
 
+def _few_lines(own: Nodes, relations: list[Relation], accuracy: float) -> tuple[Nodes, _Tables]:
+    """A rule in x along a few lines of fixed t and Q², from which the other lines are interpolated."""
+    points, rule = own.points, Rule(own.points.xB, 1.5 * _TRAINING_STEP)
+    chosen, across = interpolation(scaled(points)[:, 1:], accuracy, _LINE_DISTANCE)
+    tables = {}
+    for relation in relations:
+        along = own.output(relation.imaginary, 0)[1] * rule.weights(relation.axial)
+        tables[relation] = (across[:, :, None] * along[:, None]).reshape(len(across), -1)
+    return own._replace(points=points.followed_by(_along_lines(points.take(chosen), rule))), _Tables(tables)
+
+
 @dataclass(frozen=True)
 class DispersiveCffs(FreeCffs):
     """As `FreeCffs`, but Re H, Re E and Re H̃ follow from the relations of `cffmpi.physics.dispersion`."""
 
     kind: ClassVar[str] = "dispersive cff"
-    accuracies: ClassVar[Sequence[float]] = (4e-4, 1.5e-4, 5e-5, _LEARNT)
+    accuracies: ClassVar[Sequence[float]] = (_LEARNT, 1e-4, 2e-5, _ALL_LINES)
     sites_at_once: ClassVar[int] = 512  # each brings hundreds of nodes
 
     @classmethod
@@ -113,7 +127,7 @@ class DispersiveCffs(FreeCffs):
         layout = replace(own.layout, spreads=spreads)
         anchors = replace(self, networks=[layout]).prior().draw(0, np.arange(_DRAWS))
         lines, few, count = _Lines(own.points, _TRAINING_STEP), len(candidates.t), len(own.points.t)
-        (nodes,), builder = in_turn([own._replace(points=_joined(candidates, lines.points))])
+        (nodes,), builder = in_turn([own._replace(points=candidates.followed_by(lines.points))])
         first = builder.factor(np.zeros(len(relations) * (few + count)))
         for relation in relations:
             builder.add(first + np.arange(few), nodes.output(relation.imaginary, np.arange(few))[0], 1.0)
@@ -124,23 +138,28 @@ class DispersiveCffs(FreeCffs):
         values = values.reshape(_DRAWS, len(relations), -1).swapaxes(0, 1)
         return values[..., :few], values[..., few:]
 
-    def _rule(self, own: Nodes, relations: list[Relation], accuracy: float) -> tuple[Nodes, _Lines | _Learnt]:
+    def _rule(self, own: Nodes, relations: list[Relation], accuracy: float) -> tuple[Nodes, _Lines | _Tables]:
         """The network's nodes with those of the integrals at their end, and the rule that sums over those."""
-        if accuracy <= _LEARNT:
-            lines = _Lines(own.points, _TRAINING_STEP if accuracy else FINE_STEP)
-            return own._replace(points=_joined(own.points, lines.points)), lines
+        if accuracy >= _LEARNT:
+            return self._learnt_rule(own, relations, accuracy)
+        if accuracy > _ALL_LINES:
+            return _few_lines(own, relations, accuracy)
+        lines = _Lines(own.points, _TRAINING_STEP if accuracy else FINE_STEP)
+        return own._replace(points=own.points.followed_by(lines.points)), lines
+
+    def _learnt_rule(self, own: Nodes, relations: list[Relation], accuracy: float) -> tuple[Nodes, _Tables]:
         points, everywhere = own.points, _Lines(own.points, 2 * _TRAINING_STEP).points
         scattered = np.argsort(np.arange(len(everywhere.t)) * 0.618034 % 1)[:_CANDIDATES]
         at_hand = np.arange(len(points.t))[:: 1 + len(points.t) // _CANDIDATES]
-        candidates = _joined(points.take(at_hand), everywhere.take(scattered))
+        candidates = points.take(at_hand).followed_by(everywhere.take(scattered))
         values, integrals = self._examples(own, relations, candidates)
         chosen = np.sort(choose_nodes(values[0], integrals[0], len(at_hand), accuracy))
         reused = at_hand[chosen[chosen < len(at_hand)]]
         order = np.concatenate([np.setdiff1d(np.arange(len(points.t)), reused), reused])
         place = np.argsort(order)
         tables = [rule_weights(v[:, chosen], exact)[order] for v, exact in zip(values, integrals, strict=True)]
-        points = _joined(points.take(order), candidates.take(chosen[len(reused) :]))
-        return own._replace(points=points, of_site=place[own.of_site]), _Learnt(
+        points = points.take(order).followed_by(candidates.take(chosen[len(reused) :]))
+        return own._replace(points=points, of_site=place[own.of_site]), _Tables(
             dict(zip(relations, tables, strict=True))
         )
 
@@ -154,7 +173,7 @@ class DispersiveCffs(FreeCffs):
         plain = [self._nodes(layout, sites) for layout in self.networks]
         relations = [r for real, r in RELATIONS.items() if real in reals and r.imaginary in self.networks[0].outputs]
         # The flavours' networks differ in nothing that the rule depends on.
-        longer, rule = self._rule(plain[0], relations, accuracy) if relations else (plain[0], _Learnt({}))
+        longer, rule = self._rule(plain[0], relations, accuracy) if relations else (plain[0], _Tables({}))
         nodes, builder = in_turn(
             [own if SUBTRACTION in own.layout.outputs else longer._replace(layout=own.layout) for own in plain]
         )

@@ -1,9 +1,8 @@
 """Interpolate among sites that lie close together, so that training evaluates far fewer.
 
 Some experiments give each bin in φ its own mean kinematics, and a bin average has dozens of nodes. CFFs are smooth on
-that scale. Within each small cluster, a few sites are chosen and the others are interpolated from them, as for a
-Gaussian process, by a pivoted Cholesky factorisation
-(Harbrecht, Peters and Schneider, Appl. Numer. Math. 62 (2012) 428). Sites with precise data are chosen first.
+that scale. Within each small cluster, a few sites are chosen and the others are interpolated from them. Sites with
+precise data are chosen first.
 """
 
 from collections.abc import Iterator
@@ -16,12 +15,12 @@ from cffmpi.arrays import Floats, Ints
 from cffmpi.kernels.linear_map import Block, ProductBuilder, Run
 from cffmpi.physics.cffs import generous_size
 from cffmpi.problem.compiled_rows import CompiledRows
+from cffmpi.problem.interpolation import interpolation, scaled
 from cffmpi.problem.parametrisation import Operator, Parametrisation
 from cffmpi.problem.quantities import Quantities, Sites
-from cffmpi.problem.recipe import WIDTHS
 
 _CLUSTER = 24  # sites at most
-_LENGTH = 0.7  # over which trained networks change, in `WIDTHS`, at their roughest
+_LENGTH = 0.7  # over which trained networks change, in `recipe.WIDTHS`, at their roughest
 _WORTH_IT = 0.7  # the share of a cluster's sites, and of all sites, that may be left
 _TYPICAL = 15.0  # the sensitivity of a site that gets just the accuracy asked for
 _FEWEST = 100  # sites for which it pays to try
@@ -46,17 +45,13 @@ def _split(points: Floats, members: Ints) -> Iterator[Ints]:
 
 
 def _interpolated(points: Floats, members: Ints, allowed: Floats) -> _Cluster:
-    kernel = np.exp(-0.5 * (((points[members, None] - points[members]) / _LENGTH) ** 2).sum(axis=2))
-    left, chosen = kernel.copy(), list[int]()
-    while (excess := left.diagonal() / allowed[members] ** 2).max() > 1:
-        chosen.append(k := int(excess.argmax()))
-        left -= np.outer(left[k], left[k]) / left[k, k]
-    return _Cluster(members, members[chosen], np.linalg.solve(kernel[np.ix_(chosen, chosen)], kernel[chosen]).T)
+    chosen, weights = interpolation(points[members], allowed[members], _LENGTH)
+    return _Cluster(members, members[chosen], weights)
 
 
 def _clusters(sites: Sites, allowed: Floats) -> list[_Cluster]:
     """Those that are worth it, if each site may have this relative error."""
-    points = np.column_stack([np.log(sites.xB), sites.t, np.log(sites.Q2)]) / list(WIDTHS.values())
+    points = scaled(sites)
     located = np.isfinite(points).all(axis=1)
     groups = (np.flatnonzero(located & (sites.neutron == target)) for target in (False, True))
     found = (_interpolated(points, part, allowed) for group in groups if len(group) for part in _split(points, group))

@@ -62,6 +62,10 @@ class Sites(_Coordinates):
         """Some of the points."""
         return Sites(*(field[which] for field in self))
 
+    def followed_by(self, *others: "Sites") -> "Sites":
+        """These points, and then the others'."""
+        return Sites(*map(np.concatenate, zip(self, *others, strict=True)))
+
 
 class Quantities(NamedTuple):
     """Quantity i is ``names[which[i]]`` at point i of `at`. C(t), for one, has no xB there."""

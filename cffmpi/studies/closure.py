@@ -42,7 +42,7 @@ class ClosureJob:
         parametrisation, table = fit.parametrisation, fit.data.table
         inside = data_sites(table.rows)
         beyond = probes.outside(inside)
-        self.sites, moved = probes.joined(inside, beyond), probes.moved_rows(table, beyond, parametrisation.check_table)
+        self.sites, moved = inside.followed_by(beyond), probes.moved_rows(table, beyond, parametrisation.check_table)
         quantities = [name for name in parametrisation.quantities if name in PARTS or name in truth.quantities]
         self.cffs = parametrisation.operator(Quantities.grid(self.sites, quantities)).evaluator()
         self.moved = None

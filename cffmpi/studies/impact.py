@@ -28,7 +28,6 @@ from cffmpi.problem.card_tables import read_table
 from cffmpi.problem.data import Data
 from cffmpi.problem.fit import FitSetup, read_fit, set_up
 from cffmpi.problem.quantities import Sites, data_sites
-from cffmpi.studies import probes
 from cffmpi.studies.refits import GROUP, RefitJob
 from cffmpi.training.checkpoint import Checkpoint
 from cffmpi.training.identity import differences
@@ -172,7 +171,7 @@ def impact(
         truths = before.first_kept(-(-len(ids) // GROUP)).predictions(table) if fixed is None else fixed
 
         new_sites = data_sites(table.rows)
-        sites = probes.joined(new_sites, before.data_sites)
+        sites = new_sites.followed_by(before.data_sites)
         names = [name for name in before.quantities if before.status(name) != ASSUMED]
         region = np.where(np.arange(len(sites.t)) < len(new_sites.t), "planned", "present")[:, None]
         (old_mean, old), results = _by_group(before, sites, names), []

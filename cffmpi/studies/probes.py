@@ -26,18 +26,13 @@ def outside(sites: Sites) -> Sites:
     return Sites(np.array(xBs), np.array(ts), np.full(5, _middle(sites.Q2)), np.full(5, sites.neutron.all()))
 
 
-def joined(*groups: Sites) -> Sites:
-    """The points of all the groups, in turn."""
-    return Sites(*map(np.concatenate, zip(*groups, strict=True)))
-
-
 def gpds() -> Quantities:
     """H and E of u, d and the gluon on a grid in x, ξ and t, and the angular momenta. All are at 4 GeV²."""
     x, xi, t = np.meshgrid([-0.4, -0.15, 0.05, 0.15, 0.25, 0.4, 0.6], [0.1, 0.2, 0.3], [-0.15, -0.4])
     grid = Sites.of_gpds(x, xi, t, 4.0)
     sites = {f"{gpd}_{parton}": grid.take(grid.x > 0) if parton == "g" else grid for gpd in "HE" for parton in "udg"}
     sites |= {f"J_{parton}": Sites.of_gpds(np.nan, np.nan, 0.0, 4.0) for parton in "udqg"}
-    return Quantities.listed([name for name, own in sites.items() for _ in own.t], joined(*sites.values()))
+    return Quantities.listed([name for name, own in sites.items() for _ in own.t], Sites.followed_by(*sites.values()))
 
 
 def moved_rows(table: Table, sites: Sites, check: Callable[[Table], None]) -> Table:
