@@ -20,6 +20,7 @@ def hermes():
 def test_card_prints_that_of_an_ensemble(hermes):
     cffmpi.save(hermes, "fit.h5")
     assert tomllib.loads(run("card", "fit.h5").stdout)["training"]["seed"] == 7
+    assert "`cffmpi card fit.h5` prints its card" in refusal("train", "fit.h5")
 
 
 def test_data_refuses_a_binning_for_a_card():

@@ -7,6 +7,7 @@ from scipy.integrate import quad
 import cffmpi
 from cffmpi.physics.dispersion import pion_pole
 from cffmpi.problem.problem import GRID_ERROR, GRID_KEY, PILOTS, Problem
+from cffmpi.problem.quantities import Quantities, Sites
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +52,17 @@ def test_the_training_grid_holds_for_replicas_that_did_not_choose_it(dispersive)
     assert 0 < np.sqrt(np.mean(moved**2)) < 1.5 * GRID_ERROR
     assert len(operator.networks[0].inputs) < 4 * len(dispersive.data_sites.t)  # so an epoch costs under 4 free ones
     assert dispersive.identity[GRID_KEY] == f"of accuracy {problem.pilots.accuracy:g}"
+
+
+def test_a_few_lines_give_the_integrals_of_all(dispersive):
+    parametrisation = dispersive.fit.parametrisation
+    xB, t, Q2 = np.random.default_rng(3).uniform([0.05, -0.5, 1.5], [0.3, -0.15, 4], (150, 3)).T
+    asked = Quantities.grid(Sites(xB, t, Q2, np.zeros(150, bool)), ["ReH", "ReE", "ReHt"])
+    parameters = np.hstack([dispersive.column("weights"), dispersive.column("powers")])[:8]
+    few, whole = (parametrisation.operator(asked, accuracy) for accuracy in (1e-4, 0.0))
+    expected = whole.evaluator()(parameters)
+    assert (np.abs(few.evaluator()(parameters) - expected) < 0.01 * expected.std(axis=0)).all()
+    assert len(few.networks[0].inputs) < 0.2 * len(parametrisation.operator(asked, 1e-5).networks[0].inputs)
 
 
 @pytest.mark.parametrize(("error", "size", "failure"), [(1e-5, 1, "Even the finest grid"), (1, 1e6, "non-finite")])

@@ -163,12 +163,12 @@ def test_without_early_stopping_the_best_of_the_last_tenth_is_kept():
     assert np.array_equal(trained.history[:, 0], 44 + trained.curves[:, 44:, 0].argmin(axis=1))
 
 
-@pytest.mark.parametrize("accuracy", [1e-2, 1e-5])
+@pytest.mark.parametrize("accuracy", [1e-2, 1e-4, 1e-5])
 def test_gradient_through_dispersion_integrals_and_flavours(accuracy):
     model = {"dispersion": True, "flavours": True, "hidden": [2], "cffs": ["ImH", "ImE", "ImHt"], "inputs": ["xB", "t"]}
     problem = Problem(read_fit("hermes", {"model": model, "training.fit_powers": True}), np.float64)
     operator = problem.fit.parametrisation.operator(problem.rows.asked, accuracy)
-    assert bool(operator.product.factors[0].blocks) == (accuracy == 1e-2)
+    assert bool(operator.product.factors[0].blocks) == (accuracy > 1e-5)
 
     def predictions(_, parameters):
         values = reference.product(operator.product, reference.outputs(operator.networks, parameters))

@@ -11,6 +11,7 @@ from cffmpi.kernels import objective
 from cffmpi.problem.fit import read_fit
 from cffmpi.problem.merged_sites import training_operator
 from cffmpi.problem.problem import PILOTS, Problem
+from cffmpi.training.restarts import settled
 
 
 def test_the_minimum_is_scipys():
@@ -71,9 +72,9 @@ def test_a_replica_that_runs_out_of_epochs_is_not_called_converged():
 def test_a_stuck_replica_is_started_again_on_the_same_pseudo_data():
     problem, ids = Problem(read_fit("hermes")), PILOTS + np.arange(6)
     replicas = problem.replicas(ids)
-    good, stuck = problem.scored(problem.train(replicas)), problem.train(replicas)
+    good, stuck = settled(problem, replicas, problem.train(replicas), np.inf), problem.train(replicas)
     stuck.parameters[2], stuck.field("best_loss")[2] = replicas.anchors[2], 1e4
-    mended = problem.restarted(replicas, problem.scored(stuck), good.chi2.max() + 1)
+    mended = settled(problem, replicas, stuck, good.chi2.max() + 1)
     assert mended.restarted.tolist() == [False, False, True, False, False, False]
     assert mended.trained.field("best_loss") == pytest.approx(good.trained.field("best_loss"), abs=0.3)
     assert mended.predictions[2] == pytest.approx(good.predictions[2], abs=0.01)
@@ -118,3 +119,11 @@ def test_two_cards_have_the_same_prior_and_flips_vanish_at_tmin():
     for name, growth in (("ImH_0p", 2), ("ReE_mp", 4)):
         assert not cffs[name][:, 0].any()
         assert cffs[name][:, 2] == pytest.approx(growth * cffs[name][:, 1], rel=0.01)
+
+
+def test_no_replica_starts_from_an_extreme_power_unless_nothing_pulls_it_there():
+    for anchor, share in ((1, 0.1), (0, 1)):
+        problem = Problem(read_fit("hermes", {"training.anchor": anchor}))
+        anchors, prior = problem.fit.anchors(np.arange(200)), problem.fit.prior
+        powers = problem.pilots.minimiser.starts(anchors)[:, len(prior.spread) :]
+        assert np.ptp(powers, axis=0) == pytest.approx(share * (prior.highest - prior.lowest), rel=0.1)

@@ -6,7 +6,6 @@ from cffmpi.arrays import Floats, Ints
 
 KEPT, NOT_FINITE, OUTLIER = range(3)
 REASONS = {NOT_FINITE: "turned non-finite", OUTLIER: "stuck at an outlying χ²"}
-STUCK = 4.0  # robust standard deviations of χ², beyond which a replica is started again
 
 
 def misfit(chi2: Floats, last_loss: Floats | None) -> Floats:

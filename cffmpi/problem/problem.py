@@ -12,7 +12,6 @@ from cffmpi.kernels.objective import Replicas
 from cffmpi.kernels.trainer import Trained
 from cffmpi.physics.cffs import generous_size
 from cffmpi.problem.compiled_rows import CompiledRows
-from cffmpi.problem.data import Score
 from cffmpi.problem.fit import FitSetup
 from cffmpi.problem.merged_sites import training_operator
 from cffmpi.problem.minimiser import Minimiser
@@ -37,16 +36,6 @@ def _refuse_unconstrained(fit: FitSetup, rows: CompiledRows) -> None:
 def check_trainable(fit: FitSetup) -> None:
     """Refuse what training would refuse, without training anything."""
     Problem(fit)
-
-
-class Outcome(NamedTuple):
-    """Some trained replicas, against the real data."""
-
-    trained: Trained
-    predictions: Floats  # [replica, row]
-    score: Score
-    chi2: Floats  # that of `score`, but NaN for a replica that turned non-finite
-    restarted: Bools
 
 
 class Pilots(NamedTuple):
@@ -117,37 +106,3 @@ class Problem:
     def predict(self, parameters: Floats) -> Floats:
         """[replica, row], in float64 and with the exact operator."""
         return self.rows.values(self.exact(parameters)) * self.fit.data.errors
-
-    def scored(self, trained: Trained, values: Floats | None = None, judged: Bools | None = None) -> Outcome:
-        """Against the data, or other `values`, on all rows or those `judged`."""
-        predictions = self.predict(trained.parameters)
-        score = self.fit.data.score(predictions, values, judged=judged)
-        chi2 = np.where(trained.finite, score.chi2, np.nan)
-        return Outcome(trained, predictions, score, chi2, np.zeros(len(chi2), bool))
-
-    @property
-    def restarts(self) -> bool:
-        """Only a replica that is trained to a minimum can be stuck in a poor one."""
-        training = self.fit.card.training
-        return training.optimizer == "lbfgs" and not training.patience and not self.fit.validation_rows
-
-    def restarted(
-        self,
-        replicas: Replicas,
-        outcome: Outcome,
-        limit: float,
-        stop: Bools | None = None,
-        values: Floats | None = None,
-        judged: Bools | None = None,
-    ) -> Outcome:
-        """Train those whose χ² is not below `limit` again, from another start. Each keeps its lower loss."""
-        is_stuck, minimiser, trained = ~(outcome.chi2 <= limit), self.pilots.minimiser, outcome.trained
-        if not self.restarts or not is_stuck.any():
-            return outcome
-        again = Replicas(*(field[is_stuck] for field in replicas))
-        new = minimiser(again, stop, starts=minimiser.starts(again.anchors, anew=True))
-        was_lower = trained.finite[is_stuck] & (trained.field("best_loss")[is_stuck] <= new.field("best_loss"))
-        is_better = new.finite & ~was_lower
-        replaced = np.flatnonzero(is_stuck)[is_better]
-        trained.parameters[replaced], trained.history[replaced] = new.parameters[is_better], new.history[is_better]
-        return self.scored(trained, values, judged)._replace(restarted=is_stuck)

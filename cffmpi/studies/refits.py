@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from cffmpi.arrays import Bools, Floats, Ints
-from cffmpi.ensemble import veto
 from cffmpi.ensemble.storage import Results
 from cffmpi.measurements.dataset import Dataset
 from cffmpi.problem.data import Data
 from cffmpi.problem.draws import Stream
 from cffmpi.problem.fit import FitSetup
-from cffmpi.problem.problem import PILOTS, Outcome, Problem
+from cffmpi.problem.problem import PILOTS, Problem
 from cffmpi.training.job import TrainingJob
+from cffmpi.training.restarts import Outcome, can_be_stuck, settled
 
 GROUP = 8  # consecutive replicas that share a truth
 
@@ -31,20 +31,17 @@ class RefitJob:
         self.batch_multiple = usual.batch_multiple
         self.smallest_batch, self.largest_batch = usual.smallest_batch, usual.largest_batch
         self.problem.prepare()
-        self._limit = np.inf
-        if self.problem.restarts:
-            self._limit = veto.chi2_limit(self._trained(np.arange(PILOTS)).chi2, veto.STUCK)
+        self._limit = self._trained(np.arange(PILOTS), None).limit if can_be_stuck(self.problem) else np.inf
 
-    def _trained(self, ids: Ints, stop: Bools | None = None) -> Outcome:
+    def _trained(self, ids: Ints, limit: float | None, stop: Bools | None = None) -> Outcome:
         present, problem, truths = self.present, self.problem, self.truths[ids // GROUP % len(self.truths)]
         scattered = self.planned.smeared(truths, present.card.training.seed, Stream.EXPERIMENT, ids)
         replicas = problem.replicas(ids, np.hstack([present.pseudo_data(ids), scattered]))
         values = np.hstack([np.tile(present.data.values, (len(ids), 1)), truths])
-        outcome = problem.scored(problem.train(replicas, stop), values)
-        return problem.restarted(replicas, outcome, self._limit, stop, values)
+        return settled(problem, replicas, problem.train(replicas, stop), limit, stop, values)
 
     def run(self, ids: Ints, stop: Bools) -> Results:
         """Train these replicas. The results hold all that an `Ensemble` needs to veto them and to give their CFFs."""
-        outcome = self._trained(ids, stop)
+        outcome = self._trained(ids, self._limit, stop)
         found = {"weights": outcome.trained.parameters, "last_loss": outcome.trained.field("last_loss")}
         return {"replicas": {"id": ids, "chi2": outcome.chi2, **found}}

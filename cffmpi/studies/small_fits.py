@@ -6,6 +6,7 @@ from cffmpi.ensemble import veto
 from cffmpi.errors import CffmpiError, InputError
 from cffmpi.kernels.objective import Replicas
 from cffmpi.problem.problem import Problem
+from cffmpi.training.restarts import settled
 
 
 def check_small_fit(replicas: int, fewest: int = 2) -> None:
@@ -18,9 +19,9 @@ def small_fit(
     problem: Problem, replicas: Replicas, values: Floats, stop: Bools, judged: Bools | None = None
 ) -> tuple[Floats, Floats]:
     """The parameters and predictions of the replicas that pass the veto against `values`, or its `judged` rows."""
-    outcome = problem.scored(problem.train(replicas, stop), values, judged)
-    limit = veto.chi2_limit(outcome.chi2, veto.STUCK)
-    trained, predictions, _, chi2, _ = problem.restarted(replicas, outcome, limit, stop, values, judged)
+    trained, predictions, _, chi2, *_ = settled(
+        problem, replicas, problem.train(replicas, stop), None, stop, values, judged
+    )
     misfit = veto.misfit(chi2, trained.field("last_loss") if problem.fit.validation_rows else None)
     kept = veto.flags(misfit, problem.fit.card.training.veto) == veto.KEPT
     if kept.sum() < 2:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from cffmpi.arrays import Bools, Ints
-from cffmpi.ensemble import veto
 from cffmpi.ensemble.storage import Results, join
 from cffmpi.kernels.workspace import lane_count
-from cffmpi.problem.problem import CURVES, PILOTS, Outcome, Problem
+from cffmpi.problem.problem import CURVES, PILOTS, Problem
+from cffmpi.training.restarts import Outcome, can_be_stuck, settled
 
 
 class TrainingJob:
@@ -28,11 +28,10 @@ class TrainingJob:
         """Train the pilots, if any are needed. Returns the fit's identity, with what they decided."""
         problem, ids = self.problem, np.arange(PILOTS)
         identity = problem.prepare()
-        if problem.restarts:
+        if can_be_stuck(problem):
             replicas = problem.replicas(ids)
-            outcome = problem.scored(problem.pilots.trained or problem.train(replicas, curves=CURVES))
-            self._limit = veto.chi2_limit(outcome.chi2, veto.STUCK)
-            self._pilots = [self._results(ids, problem.restarted(replicas, outcome, self._limit))]
+            outcome = settled(problem, replicas, problem.pilots.trained or problem.train(replicas, curves=CURVES))
+            self._limit, self._pilots = outcome.limit, [self._results(ids, outcome)]
         return identity
 
     def run(self, ids: Ints, stop: Bools) -> Results:
@@ -40,8 +39,8 @@ class TrainingJob:
         problem, new, found = self.problem, ids[ids >= PILOTS] if self._pilots else ids, list[Results]()
         if len(new):
             replicas = problem.replicas(new)
-            outcome = problem.scored(problem.train(replicas, stop, int((new < CURVES).sum())))
-            found.append(self._results(new, problem.restarted(replicas, outcome, self._limit, stop)))
+            trained = problem.train(replicas, stop, int((new < CURVES).sum()))
+            found.append(self._results(new, settled(problem, replicas, trained, self._limit, stop)))
         if len(new) == len(ids):
             return found[0]
         joined = join(self._pilots + found, range(ids[0], ids[-1] + 1))
