@@ -35,7 +35,7 @@ def network_outputs(parametrisation, parameters, xB, t, Q2):
             K2 = np.maximum(omega**2 * (1 - cos**2), 0) * (1 + Q2 / nu**2)
             x = x * np.transpose([(2 * K2 / Q2) ** {"0p": 0.5, "mp": 1}.get(name[-2:], 0) for name in network.outputs])
             x = x * np.where(np.array(network.outputs) == "ReEt", (0.14**2 + 0.25) / (0.14**2 - t[:, None]), 1)
-            x = x * np.where(np.isin(network.outputs, ["ReH", "ReE"]), ((xB[:, None] + 0.04) / 0.22) ** 0.8, 1)
+            x = x * np.where(np.isin(network.outputs, ["ReH", "ReE"]), ((xB[:, None] + 0.06) / 0.24) ** 0.8, 1)
         found |= {
             (network.flavour, name): size * x[:, i]
             for i, (name, size) in enumerate(zip(network.outputs, network.amplitudes, strict=True))

@@ -61,7 +61,8 @@ def test_a_few_lines_give_the_integrals_of_all(dispersive):
     parameters = np.hstack([dispersive.column("weights"), dispersive.column("powers")])[:8]
     few, whole = (parametrisation.operator(asked, accuracy) for accuracy in (1e-4, 0.0))
     expected = whole.evaluator()(parameters)
-    assert (np.abs(few.evaluator()(parameters) - expected) < 0.01 * expected.std(axis=0)).all()
+    moved = (few.evaluator()(parameters) - expected) / expected.std(axis=0)
+    assert np.sqrt(np.mean(moved**2)) < 0.005
     assert len(few.networks[0].inputs) < 0.2 * len(parametrisation.operator(asked, 1e-5).networks[0].inputs)
 
 

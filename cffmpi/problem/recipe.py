@@ -45,9 +45,9 @@ class Expectation(NamedTuple):
 # towards xB = 1; so does Re H̃, which has neither a subtraction constant nor a pole. Only two parts are expected to have
 # a sign: Im H, which is a density of quarks, and Re Ẽ, which holds that pole.
 EXPECTATIONS = {
-    "ReH": Expectation(0.66, 0.0, (0.85, 1.25), (0.0, 2.0)),
+    "ReH": Expectation(0.72, 0.0, (0.9, 1.22), (0.0, 2.0), t_slope=(-0.5, 4.0)),  # a sum of terms that cancel
     "ImH": Expectation(0.7, 1.15, (0.7, 1.4), (0.0, 3.0), (0.0, 2.0)),
-    "ReE": Expectation(0.65, 0.0, (0.75, 1.15), (0.0, 2.0)),
+    "ReE": Expectation(0.65, 0.0, (0.7, 1.15), (0.0, 2.0)),
     "ImE": Expectation(0.5, 0.0, (0.5, 1.2), (0.0, 2.0), (0.0, 2.0)),
     "ReHt": Expectation(0.35, 0.0, (0.25, 0.75), (0.0, 1.0), (0.5, 2.5)),
     "ImHt": Expectation(0.55, 0.0, (0.25, 0.75), (0.0, 1.0), (0.5, 2.5)),
@@ -56,7 +56,7 @@ EXPECTATIONS = {
     SUBTRACTION: Expectation(0.36, 0.0, (0.0, 0.0), (0.0, 0.0)),
 }
 FLIP_SIZES = {"Re": 0.35, "Im": 0.42}  # against the imaginary part of the same structure, before `flip_suppression`
-_SEA_XB, _FLATTENING = 0.04, 0.8  # above this xB, the real parts of H and E lose this much of their power
+_SEA_XB, _FLATTENING = 0.06, 0.8  # above this xB, the real parts of H and E lose this much of their power
 _LAMBDA2 = 0.04  # GeV²
 
 
@@ -101,7 +101,7 @@ def envelope(name: str, xB: Floats, t: Floats, Q2: Floats) -> Floats:
 
     That is `flip_suppression`, the pion pole of Re Ẽ, and a bend in Re H and Re E. Those are nearly flat in the valence
     region, but at small xB they grow with their imaginary parts, and are tan(π(a − 1)/2) ≈ 0.3 of them. Without the
-    bend, fixed-target data would flatten their power, and leave no room for that.
+    bend, fixed-target data would flatten their power, and leave no room for that. Stored ensembles rely on these shapes.
     """
     if name == "ReEt":
         return (PION_MASS2 - REFERENCE["t"]) / (PION_MASS2 - t)
