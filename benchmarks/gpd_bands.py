@@ -14,6 +14,9 @@ import cffmpi
 from cffmpi.models.widths import share_of
 from cffmpi.physics.cffs import PARTS, TWIST_TWO
 from cffmpi.problem.card import read_card
+from cffmpi.problem.quantities import Quantities, Sites
+from cffmpi.studies.closure import closure_job
+from cffmpi.studies.small_fits import small_fit
 
 SEED = 2027  # the prior was set with the default seed
 DRAWN_TRUTHS = {"LO": 16, "NLO": 4}
@@ -159,7 +162,6 @@ def closed(label, truth, seed=SEED, experiments=None):
         "`gpd-lo`": ("gpd-lo", 24, 32),
         "Its rows, free CFFs": (free_card("gpd-lo"), 24, 32),
         "`gpd-nlo`": ("gpd-nlo", 6, 16),
-        "No lattice at ξ ≠ 0": (card_without("gpd-nlo", "Lattice GPDs at ξ ≠ 0"), 6, 16),
     }[label]
     return cffmpi.closure(card, truth, experiments or usual, replicas=replicas, settings={"training.seed": seed})
 
@@ -194,13 +196,25 @@ def closure():
         show(name, *("{:.2f} ± {:.2f}".format(*column[:, index]) for column in columns.values()))
 
 
+def closure_fit(card, truth, asked, replicas):
+    """[replica, quantity] of one fit to pseudo-data that scatter about the truth's own values."""
+    problem = closure_job(card, truth, 1, 2, replicas, 1.0, {"training.seed": SEED})[0].problem
+    fitted_replicas, stop = problem.replicas(np.arange(replicas)), np.zeros(1, bool)
+    parameters = small_fit(problem, fitted_replicas, problem.fit.data.values, stop)[0]
+    return problem.fit.parametrisation.operator(asked).evaluator()(parameters)
+
+
 def lattice():
-    labels, names = ("`gpd-nlo`", "No lattice at ξ ≠ 0"), (*GPDS, "J_q")
+    """The band of a closure fit with the lattice's GPDs over that without them, as the median over x and t."""
+    names = ["H_u-d", "E_u-d", "H_u", "H_d", "E_u", "E_d"]
+    x, xi, t = (axis.ravel() for axis in np.meshgrid(np.linspace(0.025, 0.675, 14), [0.15, 0.2, 0.3], [-0.3, -0.7]))
+    asked = Quantities.grid(Sites.of_gpds(x, xi, t, 4.0), names)
+    cards = "gpd-nlo", card_without("gpd-nlo", "Lattice GPDs at ξ ≠ 0")
+    narrow, wide = (closure_fit(card, "gk16-shadow", asked, 96).std(axis=0).reshape(len(x), -1) for card in cards)
     heading("The lattice's rows at ξ ≠ 0", "", *names)
-    narrow, wide = (closed(label, "gk16-shadow") for label in labels)
-    ratios = figures(narrow, "rms_width", names) / figures(wide, "rms_width", names)
-    show("The band with them, over that without", *(f"{ratio:.2f}" for ratio in ratios))
-    show("Coverage without them", *(f"{value:.2f}" for value in figures(wide, "coverage_1sigma", names)))
+    for label, skewness in {"ξ = 0.15 and 0.2": xi < 0.25, "ξ = 0.3": xi > 0.25}.items():
+        for region, chosen in {"x > ξ": x > xi, "x < ξ": x < xi}.items():
+            show(f"{label}, {region}", *(f"{r:.2f}" for r in np.median((narrow / wide)[skewness & chosen], axis=0)))
 
 
 def band_widths():
