@@ -49,7 +49,8 @@ class NeuralGpds(Parametrisation):
     central_powers: dict[str, list[float]]
 
     kind: ClassVar[str] = "gpd"
-    accuracies: ClassVar[tuple[float, ...]] = (1e-3, 3e-4, 1e-4, 1e-5)
+    # Very precise rows can defeat every compressed map. Training then takes the exact one, which is slower.
+    accuracies: ClassVar[tuple[float, ...]] = (1e-3, 3e-4, 1e-4, 1e-5, 0.0)
     sites_at_once: ClassVar[int] = 4096
 
     @classmethod
