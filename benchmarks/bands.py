@@ -7,7 +7,7 @@ import os
 import sys
 
 import numpy as np
-from timing import heading, show
+from timing import EXAMPLES, heading, show
 from truths import confirming, tuning
 
 import cffmpi
@@ -26,7 +26,7 @@ def closures(card, kind, truths, experiments, replicas, settings=None):
         cffmpi.closure(
             card, FAMILY(i, kind), experiments, replicas=replicas, settings={"training.seed": i} | (settings or {})
         )
-        for i in range(500, 500 + truths)
+        for i in range(1000, 1000 + truths)
     ]
 
 
@@ -59,7 +59,7 @@ def world_harmonics():
 
 
 def world():
-    default_model("world", 24, 1, 16)
+    default_model("world", 60, 1, 16)
 
 
 def published():
@@ -129,7 +129,27 @@ def real_data():
     print(*(f"{part} = {cffs[part].mean():.0f} ± {cffs[part].std():.0f}" for part in ("ImH", "ImHt")), sep=", ")
 
 
+def impact():
+    heading(
+        "`impact` with seeds 1 and 2, at the planned luminosity and ten times it",
+        "Card",
+        "Largest error",
+        "Apart, rms [σ]",
+    )
+    for card in ("hermes", "world-harmonics"):
+        a, b = (
+            cffmpi.impact(card, EXAMPLES / "planned-positrons.csv", [1, 10], settings={"training.seed": seed})
+            for seed in (1, 2)
+        )
+        apart = (a["ratio"] - b["ratio"]) / np.hypot(a["ratio_error"], b["ratio_error"])
+        show(
+            f"`{card}`",
+            f"{np.nanmax([a['ratio_error'], b['ratio_error']]):.3f}",
+            f"{np.sqrt(np.nanmean(apart**2)):.2f}",
+        )
+
+
 if __name__ == "__main__":
-    for study in (hermes, world_harmonics, published, real_data, world, dispersive, paper_points, local):
+    for study in (hermes, world_harmonics, published, real_data, world, dispersive, paper_points, local, impact):
         if study.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             study()

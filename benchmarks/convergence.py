@@ -7,7 +7,7 @@ from timing import heading, show
 
 import cffmpi
 
-REPLICAS = {"hermes": 1000, "world-harmonics": 512, "world-dispersive": 128, "world-phi": 192, "world": 240}
+REPLICAS = {"hermes": 1000, "world-harmonics": 512, "world-dispersive": 128, "world-phi": 192, "world": 96}
 
 
 def longer(card, replicas):

@@ -101,7 +101,9 @@ def envelope(name: str, xB: Floats, t: Floats, Q2: Floats) -> Floats:
 
     That is `flip_suppression`, the pion pole of Re Ẽ, and a bend in Re H and Re E. Those are nearly flat in the valence
     region, but at small xB they grow with their imaginary parts, and are tan(π(a − 1)/2) ≈ 0.3 of them. Without the
-    bend, fixed-target data would flatten their power, and leave no room for that. Stored ensembles rely on these shapes.
+    bend, fixed-target data would flatten their power, and leave no room for that.
+
+    Stored ensembles rely on these shapes.
     """
     if name == "ReEt":
         return (PION_MASS2 - REFERENCE["t"]) / (PION_MASS2 - t)
