@@ -13,7 +13,7 @@ from cffmpi.kernels.jit import inlined
 from cffmpi.kernels.lanes import Lanes, Pointer, advanced, filled, fma, scalars
 
 _HEIGHT = 4
-_WINDOW = 256
+_WINDOW = 32
 
 
 class Entries(NamedTuple):
