@@ -92,6 +92,18 @@ def test_format_version_1_still_opens():
         assert values[:, 0] == pytest.approx(expected["cffs"][name], rel=1e-4)
 
 
+@pytest.mark.parametrize(("kind", "precision"), [("cffs", 1e-6), ("gpds", 1e-3)])
+def test_format_version_2_keeps_its_meaning(kind, precision):
+    """The envelopes, the shadows and the sum rules are in the code, and not in the file."""
+    ensemble = cffmpi.load(DATA / f"format-2-{kind}.h5")
+    expected = json.loads((DATA / "format-2.json").read_text())[kind]
+    found = ensemble.cffs([0.01, 0.3], -0.3, 3.0)
+    found |= ensemble.gpds([0.1, 0.4], 0.2, -0.3, 4.0) if kind == "gpds" else {}
+    assert list(found) == list(expected)
+    for name, values in found.items():
+        assert values[0] == pytest.approx(expected[name], abs=precision * np.abs(expected[name]).max())
+
+
 def test_a_subset_follows_its_range(paper):
     for ids in (range(1, 1000, 2), range(30, 0, -7), range(990, 2000)):
         chosen = np.isin(paper.ids, ids)
