@@ -8,9 +8,10 @@ from scipy.optimize import minimize
 import cffmpi
 from cffmpi.ensemble import veto
 from cffmpi.kernels import objective
-from cffmpi.problem.fit import read_fit
+from cffmpi.problem.fit import read_data, read_fit
 from cffmpi.problem.merged_sites import training_operator
 from cffmpi.problem.problem import PILOTS, Problem
+from cffmpi.studies.local import LocalJob
 from cffmpi.training.restarts import settled
 
 
@@ -127,3 +128,14 @@ def test_no_replica_starts_from_an_extreme_power_unless_nothing_pulls_it_there()
         anchors, prior = problem.fit.anchors(np.arange(200)), problem.fit.prior
         powers = problem.pilots.minimiser.starts(anchors)[:, len(prior.spread) :]
         assert np.ptp(powers, axis=0) == pytest.approx(share * (prior.highest - prior.lowest), rel=0.1)
+
+
+def test_local_fits_converge_from_a_far_start():
+    def loss(optimiser):
+        job = LocalJob(*read_data("world-harmonics", {"training.optimizer": optimiser}), None)
+        anchors = np.random.default_rng(1).normal(size=(4, job.sizes.size)).astype(np.float32)
+        targets = np.tile(job.data.values, (4, 1))
+        replicas = job.training_rows.replicas(anchors, targets, np.full(targets.shape, objective.TRAINING, np.uint8))
+        return job.minimiser(replicas, starts=anchors / 2).field("best_loss")
+
+    assert (loss("lbfgs") < loss("rprop") + 0.1).all()

@@ -44,11 +44,16 @@ class Minimiser:
         rows: TrainingRows,
         dtype: DTypeLike = np.float32,
         first_step: float = FIRST_STEP,
+        opens_to_the_end: bool = False,
     ) -> None:
-        """`first_step` is Rprop's, in units of each parameter's prior spread."""
+        """`first_step` is Rprop's, in units of each parameter's prior spread.
+
+        With `opens_to_the_end`, Rprop runs until it has converged, and L-BFGS only polishes. That suits many separate
+        problems in one, which would all wait for the worst in a common line search.
+        """
         if (size := sum(len(net.inputs) * sum(net.widths) for net in operator.networks)) > limits.ACTIVATIONS:
             raise InputError(f"Neurons times kinematic points make {size}, and the limit is {limits.ACTIVATIONS}.")
-        self.prior, training = fit.prior, fit.card.training
+        self.prior, training, self._opens_to_the_end = fit.prior, fit.card.training, opens_to_the_end
         self._ranges = np.column_stack([self.prior.lowest, self.prior.highest - self.prior.lowest])
         self._ranges = self._ranges if fit.fits_powers else self._ranges[:0]
         spread = np.concatenate([self.prior.spread, np.full(len(self._ranges), _LOGISTIC_SPREAD)])
@@ -105,10 +110,10 @@ class Minimiser:
         if not self.optimisers.uses_lbfgs or rule.max_epochs <= OPENING_EPOCHS:
             trained = trainer.train(self.objective, opening, rule, replicas, starts, stop, curves)
         else:
-            brief = StoppingRule(OPENING_EPOCHS - 1, 0, rule.validate)
-            opened = trainer.train(self.objective, opening, brief, replicas, starts, stop, curves)
+            first = rule if self._opens_to_the_end else StoppingRule(OPENING_EPOCHS - 1, 0, rule.validate)
+            opened = trainer.train(self.objective, opening, first, replicas, starts, stop, curves)
             rest = rule._replace(first_epoch=OPENING_EPOCHS)
             trained = trainer.train(self.objective, self.optimisers, rest, replicas, opened.parameters, stop, curves)
-            trained.curves[:, :OPENING_EPOCHS] = opened.curves
+            trained.curves[:, :OPENING_EPOCHS] = opened.curves[:, :OPENING_EPOCHS]
         self.bounded(trained.parameters)
         return trained

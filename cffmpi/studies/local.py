@@ -68,7 +68,11 @@ class LocalJob:
         local = LocalCffs.along(self.axes, self.free, self.bin, self.held)
         plain = card.changed({"training.patience": 0, "training.validation": 0, "training.anchor": 1})
         self.minimiser = Minimiser(
-            FitSetup(plain, data, local), local.operator(asked), self.training_rows, first_step=0.01
+            FitSetup(plain, data, local),
+            local.operator(asked),
+            self.training_rows,
+            first_step=0.01,
+            opens_to_the_end=True,
         )
         self.batch_multiple = self.smallest_batch = lane_count(np.float32) // 2
         self.largest_batch = max(self.batch_multiple, 2**19 // len(table))
