@@ -45,7 +45,7 @@ class Reach:
         # The rows without an xB, such as those of C(t), are apart: `data_sites` would drop them.
         groups = [corner[own] for corner in _bin_corners(rows) for own in (np.isnan(rows["xB"]), ~np.isnan(rows["xB"]))]
         found = [data_sites(group) for group in groups if len(group)] or [self._sites_of(rows)]
-        sites = Sites(*map(np.concatenate, zip(*found, strict=True)))
+        sites = Sites.followed_by(*found)
         self._sites = sites._replace(Q2=np.nan_to_num(sites.Q2, nan=default_Q2))
         self._places = _coordinates(self._sites)
 
